@@ -1,0 +1,278 @@
+"""Labelled samples, loaded one at a time."""
+
+import math
+import operator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
+from functools import partial
+from typing import Any, SupportsIndex, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from spikesim import checks
+from spikesim.checks import Array, Shape
+from spikesim.errors import InputError
+from spikesim.events import Events
+from spikesim.spikes import Spikes
+from spikesim.transforms_compose import Compose, TransformLike, tonic_sensor
+
+Sample = Array | Events | Spikes
+
+MAX_CLASSES = 100_000
+
+
+class Dataset(Sequence[tuple[Sample, int]]):
+    """A sequence of (sample, label) that calls `load(i)` only when sample `i` is asked for.
+
+    `shape` is the input shape of every sample, `classes` the number of classes (by default, the largest label
+    plus one), and `groups` names each sample's source, such as the person recorded.
+    """
+
+    def __init__(
+        self,
+        load: Callable[[int], Sample],
+        labels: ArrayLike,
+        shape: int | Sequence[int],
+        classes: int | None = None,
+        groups: ArrayLike | None = None,
+    ) -> None:
+        limit = MAX_CLASSES if classes is None else checks.count(classes, "classes")
+        self.labels: NDArray[np.int64] = checks.whole_numbers(labels, "labels", 0, limit).astype(np.int64)
+        self.classes: int = int(self.labels.max(initial=0)) + 1 if classes is None else limit
+        self.shape: Shape = checks.as_shape(shape, "a sample's shape")
+        self.groups: Array | None = None if groups is None else np.asarray(groups)
+        if self.groups is not None:
+            checks.same_length("Dataset", labels=self.labels, groups=self.groups)
+        self._load = load
+        self._sources = np.arange(len(self.labels))
+        self._transform: Compose | None = None
+        self._visits: Counter[int] = Counter()
+
+    def sample(self, index: SupportsIndex, epoch: int | None = None) -> Sample:
+        """One sample, without its label.
+
+        A random transform's draw depends only on its seed, the sample and `epoch`, never on the order of
+        reading. By default `epoch` is the number of times this sample has been read before.
+        """
+        source = int(self._sources[operator.index(index)])
+        if self._transform is None:
+            return self._load(source)
+        if epoch is None:
+            epoch = self._visits[source]
+            self._visits[source] += 1
+        return _conform(self._transformed(source, epoch), self.shape, source)
+
+    def subset(self, indices: ArrayLike | slice) -> "Dataset":
+        """The samples at these indices, in this slice or under this boolean mask. Nothing is loaded."""
+        size = len(self)
+        which = indices if isinstance(indices, slice) else np.asarray(indices)
+        if not isinstance(which, slice):
+            if which.dtype != bool:
+                which = checks.whole_numbers(which, "indices", -size, size).astype(np.intp)
+            elif which.shape != (size,):
+                raise InputError(f"a mask needs one value for each of {size} samples, got {which.shape}")
+        part = copy(self)
+        part.labels, part._sources, part._visits = self.labels[which], self._sources[which], Counter()
+        part.groups = None if self.groups is None else self.groups[which]
+        return part
+
+    def transformed(self, transform: TransformLike) -> "Dataset":
+        """The same samples, passed through `transform` as they load. One is loaded now, to find the shape."""
+        result = copy(self)
+        result._transform, result._visits = Compose(self._transform or [], transform), Counter()
+        if len(self):
+            result.shape = tuple(_extent(result._transformed(int(self._sources[0]), 0), 0))
+        return result
+
+    def _transformed(self, source: int, epoch: int) -> Any:
+        sample: Any = self._load(source)
+        return sample if self._transform is None else self._transform.apply(sample, (source, epoch))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> tuple[Sample, int]: ...
+    @overload
+    def __getitem__(self, index: slice) -> "Dataset": ...
+    def __getitem__(self, index: SupportsIndex | slice) -> "tuple[Sample, int] | Dataset":
+        if isinstance(index, slice):
+            return self.subset(index)
+        return self.sample(index), int(self.labels[operator.index(index)])
+
+    def __iter__(self) -> Iterator[tuple[Sample, int]]:
+        # Sequence's own would take an IndexError inside a loader for the end of the data.
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<Dataset: {len(self):,} samples of shape {self.shape}, {self.classes} classes>"
+
+
+def as_dataset(data: Any, shape: int | Sequence[int] | None = None) -> Dataset:
+    """A `Dataset` from `(X, y)`, any sequence of `(sample, label)`, or a tonic data set.
+
+    A sample is an array of numbers, `Events`, a structured array of events, or `Spikes`. Where neither `shape`
+    nor the data states an input shape, it is the smallest that holds every sample.
+    """
+    sizes = None if shape is None else checks.as_shape(shape, "shape")
+    if isinstance(data, Dataset):
+        if sizes not in (None, data.shape):
+            raise InputError(f"the data set's samples have shape {data.shape}, not {sizes}")
+        return data
+    if not _is_sequence(data):
+        raise InputError(
+            "data must be (X, y), a sequence of (sample, label) or a tonic data set, "
+            f"got {type(data).__name__}" + (": make a list of it" if isinstance(data, Iterator) else "")
+        )
+    if isinstance(data, tuple | list) and len(data) == 2 and not all(map(_is_pair, data)):
+        return _from_columns(data[0], data[1], sizes)
+    return _from_pairs(data, sizes)
+
+
+def _from_columns(samples: Any, labels: Any, shape: Shape | None) -> Dataset:
+    if not (_is_sequence(samples) and _is_sequence(labels)):
+        raise InputError("in (X, y), X must be a sequence of samples and y a sequence of labels")
+    if len(samples) != len(labels) or not len(labels):
+        raise InputError(f"X has {len(samples)} samples and y has {len(labels)} labels: give one label a sample")
+    if hasattr(samples, "__array__") and (samples := np.asarray(samples)).dtype.kind in "biuf":
+        samples = checks.finite(samples, "X")
+        sizes = shape or samples.shape[1:] or (1,)
+        if math.prod(sizes) != samples[0].size:
+            raise InputError(f"X's samples have shape {samples.shape[1:]}, not {sizes}")
+        return Dataset(partial(operator.getitem, samples.reshape(-1, *sizes)), _class_numbers(labels), sizes)
+    shape = shape or _common_shape([_extent(samples[index], index) for index in range(len(samples))])
+    return Dataset(partial(_load_item, samples, shape), _class_numbers(labels), shape)
+
+
+def _from_pairs(data: Any, shape: Shape | None) -> Dataset:
+    if not len(data):
+        raise InputError("the data set has no samples")
+    first, _ = _pair(data, 0)
+    if _is_structured(first):
+        shape = shape or tonic_sensor(data)
+    labels = _stated_labels(data)
+    if labels is None or shape is None:  # one pass finds what is not stated, and keeps no sample
+        pairs = (_pair(data, index) for index in range(len(data)))
+        seen = [(_extent(sample, index), label) for index, (sample, label) in enumerate(pairs)]
+        labels = [label for _, label in seen] if labels is None else labels
+        shape = shape or _common_shape([extent for extent, _ in seen])
+    numbers = _class_numbers(labels)
+    names = getattr(data, "classes", None) if getattr(data, "target_transform", None) is None else None
+    classes = max(len(names), int(numbers.max()) + 1) if hasattr(names, "__len__") and names is not None else None
+    users = getattr(data, "users", None)  # tonic's DVSGesture
+    return Dataset(partial(_load_pair, data, shape), numbers, shape, classes, users)
+
+
+def _stated_labels(data: Any) -> Any:
+    """The labels of a data set that lists them, as tonic's do; else None."""
+    targets = getattr(data, "targets", ())
+    if len(targets) != len(data) or getattr(data, "transforms", None) is not None:
+        return None
+    if (relabel := getattr(data, "target_transform", None)) is not None:
+        return [relabel(target) for target in targets]
+    return np.unique(targets, return_inverse=True)[1] if isinstance(targets[0], str) else targets
+
+
+def _class_numbers(labels: Any) -> Array:
+    """Labels given as numbers, a column of numbers, or one-hot rows."""
+    if any(isinstance(label, str | bytes) for label in labels):
+        # Numbering names here could number a training set and its test set differently.
+        raise InputError(
+            "labels must be class numbers from 0, not names: number them once for all splits, "
+            "as with np.unique(names, return_inverse=True)"
+        )
+    array = checks.finite(labels, "labels")
+    if array.ndim == 2 and array.shape[1] == 1:
+        return array[:, 0]
+    if array.ndim == 2 and np.isin(array, (0, 1)).all() and (array.sum(axis=1) == 1).all():
+        return np.asarray(array.argmax(axis=1))
+    return array
+
+
+def _is_sequence(data: object) -> bool:
+    if isinstance(data, str | bytes | Mapping | Events) or getattr(data, "ndim", 1) == 0:
+        return False
+    return hasattr(data, "__len__") and hasattr(data, "__getitem__")
+
+
+def _is_pair(item: Any) -> bool:
+    return isinstance(item, tuple | list) and len(item) == 2 and not np.isscalar(item[0]) and _is_label(item[1])
+
+
+def _is_label(item: Any) -> bool:
+    return np.isscalar(item) or getattr(item, "ndim", None) == 0
+
+
+def _is_structured(sample: object) -> bool:
+    return isinstance(sample, np.ndarray) and sample.dtype.names is not None
+
+
+def _pair(data: Any, index: int) -> tuple[Any, Any]:
+    item = data[index]
+    if not isinstance(item, tuple | list) or len(item) != 2:
+        raise InputError(
+            f"item {index} of the data is of type {type(item).__name__}, not a pair (sample, label); "
+            "give samples and labels that are apart as (X, y)"
+        )
+    return item[0], item[1]
+
+
+def _load_item(samples: Any, shape: Shape, index: int) -> Sample:
+    return _conform(samples[index], shape, index)
+
+
+def _load_pair(data: Any, shape: Shape, index: int) -> Sample:
+    return _conform(_pair(data, index)[0], shape, index)
+
+
+class _Bound(tuple[int, ...]):
+    """The least shape that holds a sample of events or spikes; an array's shape is exact."""
+
+
+def _extent(sample: Any, index: int) -> Shape:
+    if isinstance(sample, Spikes):
+        return _Bound([int(sample.index.max(initial=0)) + 1])
+    if isinstance(sample, Events) or _is_structured(sample):
+        return _Bound(_as_events(sample, None, index).shape)
+    return checks.finite(sample, f"sample {index}").shape or (1,)
+
+
+def _common_shape(extents: Sequence[Shape]) -> Shape:
+    first = extents[0]
+    for index, extent in enumerate(extents):
+        if type(extent) is not type(first) or len(extent) != len(first):
+            raise InputError(f"samples 0 and {index} are of different kinds, with shapes {first} and {extent}")
+        if extent != first and not isinstance(first, _Bound):
+            raise InputError(f"sample {index} has shape {extent}, but sample 0 has {first}")
+    return tuple(np.max(extents, axis=0).tolist())
+
+
+def _conform(sample: Any, shape: Shape, index: int) -> Sample:
+    """`sample` as an array, `Events` or `Spikes` of this input shape."""
+    if isinstance(sample, Events) or _is_structured(sample):
+        return _as_events(sample, shape, index)
+    if isinstance(sample, Spikes):
+        checks.whole_numbers(sample.index, f"sample {index}'s index", 0, math.prod(shape))
+        return sample
+    array = np.atleast_1d(checks.finite(sample, f"sample {index}"))
+    if array.shape != shape:
+        raise InputError(f"sample {index} has shape {array.shape}, but the data set's is {shape}")
+    return array
+
+
+def _as_events(sample: Any, shape: Shape | None, index: int) -> Events:
+    try:
+        if isinstance(sample, Events):
+            fits = shape in (None, sample.shape)
+            return sample if fits else Events(sample.t, sample.x, sample.y, sample.p, shape)
+        names = sample.dtype.names
+        if "y" in names or not {"t", "x"} <= set(names):
+            return Events.from_array(sample, shape)
+        # A cochlea's channels are one row. tonic marks all their spikes p = 1, on a sensor of one polarity.
+        zeros = np.zeros(len(sample), np.int8)
+        has_polarity = "p" in names and (shape is None or shape[0] == 2)
+        return Events(sample["t"], sample["x"], zeros, sample["p"] if has_polarity else zeros, shape)
+    except InputError as error:
+        raise InputError(f"sample {index}: {error}") from error
