@@ -9,7 +9,7 @@ from spikesim import checks
 from spikesim.checks import Array
 from spikesim.errors import InputError
 
-_MAX_SIDE = 2**15
+MAX_SIDE = 2**15
 
 
 class Events:
@@ -24,16 +24,16 @@ class Events:
         self, t: ArrayLike, x: ArrayLike, y: ArrayLike, p: ArrayLike, shape: Sequence[int] | None = None
     ) -> None:
         t = checks.times(t, "t")
-        x = checks.whole_numbers(x, "x", 0, _MAX_SIDE).astype(np.int16, copy=False)
-        y = checks.whole_numbers(y, "y", 0, _MAX_SIDE).astype(np.int16, copy=False)
+        x = checks.whole_numbers(x, "x", 0, MAX_SIDE).astype(np.int16, copy=False)
+        y = checks.whole_numbers(y, "y", 0, MAX_SIDE).astype(np.int16, copy=False)
         p = (checks.whole_numbers(p, "polarity p", -1, 2) > 0).view(np.int8)
         checks.same_length("Events", t=t, x=x, y=y, p=p)
         if shape is None:
             shape = (2, int(y.max(initial=0)) + 1, int(x.max(initial=0)) + 1)
         sizes = checks.as_shape(shape, "the sensor's shape")
-        if len(sizes) != 3 or sizes[0] > 2 or max(sizes) > _MAX_SIDE:
+        if len(sizes) != 3 or sizes[0] > 2 or max(sizes) > MAX_SIDE:
             raise InputError(
-                f"a sensor's shape is (1 or 2 polarities, height, width), sides up to {_MAX_SIDE}; got {sizes}"
+                f"a sensor's shape is (1 or 2 polarities, height, width), sides up to {MAX_SIDE}; got {sizes}"
             )
         self.shape: tuple[int, int, int] = (sizes[0], sizes[1], sizes[2])
         if any(int(column.max(initial=0)) >= size for column, size in zip((p, y, x), sizes, strict=True)):
@@ -47,6 +47,13 @@ class Events:
         self.x: NDArray[np.int16] = x[order]
         self.y: NDArray[np.int16] = y[order]
         self.p: NDArray[np.int8] = p[order]
+
+    @classmethod
+    def unchecked(cls, t: Array, x: Array, y: Array, p: Array, shape: tuple[int, int, int]) -> "Events":
+        """For readers, whose columns are already sorted, inside `shape` and of the attributes' dtypes."""
+        events = cls.__new__(cls)
+        events.t, events.x, events.y, events.p, events.shape = t, x, y, p, shape
+        return events
 
     @classmethod
     def from_array(cls, array: Array, shape: Sequence[int] | None = None) -> "Events":
@@ -81,7 +88,9 @@ class Events:
         return len(self.t)
 
     def __getitem__(self, which: slice | Array) -> "Events":
-        return Events(self.t[which], self.x[which], self.y[which], self.p[which], self.shape)
+        keeps_order = isinstance(which, slice) and which.step in (None, 1)
+        make = Events.unchecked if keeps_order else Events
+        return make(self.t[which], self.x[which], self.y[which], self.p[which], self.shape)
 
     def __repr__(self) -> str:
         span = f", t={self.t[0]}..{self.t[-1]} us" if len(self) else ""

@@ -1,0 +1,100 @@
+"""Works out which columns of a table hold time, x, y and polarity, and in what unit."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.errors import FormatError
+from spikesim.events import MAX_SIDE
+from spikesim.io.recordings.options import GIVE_COLUMNS, GIVE_TIME_UNIT
+
+Roles = tuple[str, ...]  # for each column t, x, y, p, or _ if it is not read
+
+UNIT_WORDS = {
+    "us": r"[uµμ]s|[uµμ]secs?|micros|micro ?seconds?",
+    "ms": r"ms|msecs?|millis|milli ?seconds?",
+    "ns": r"ns|nsecs?|nanos|nano ?seconds?",
+    "s": r"s|secs?|seconds?",
+}
+_TIME = r"(?:time ?stamps?|times?|ts|t)"
+_NAMES = {
+    "t": rf"{_TIME}(?: .*|{'|'.join(UNIT_WORDS.values())})?",
+    "x": r"(?:(?:pixel|pos|addr) ?)?xs?(?: ?(?:px|pixels?|pos|position|addr|address|coord|coordinate)s?)?|col|column",
+    "y": r"(?:(?:pixel|pos|addr) ?)?ys?(?: ?(?:px|pixels?|pos|position|addr|address|coord|coordinate)s?)?|row",
+    "p": r"(?:ps?|pols?|polarity|polarities|on|sign)(?: .*)?",
+}
+# Where columns have no names, only these orders are recognised: values cannot tell x from y.
+_USUAL_ORDERS = ("txyp", "xypt", "xytp", "txy", "xyt")
+
+
+def _words(name: str) -> str:
+    return re.sub(r"^events? ", "", " ".join(re.findall(r"[^\W_]+", name.lower())))
+
+
+def role_of(name: str) -> str:
+    words = _words(name)
+    return next((role for role, pattern in _NAMES.items() if re.fullmatch(pattern, words)), "_")
+
+
+def names_events(names: Sequence[str]) -> bool:
+    return {"t", "x", "y"} <= set(map(role_of, names))
+
+
+def unit_named(text: str) -> str | None:
+    """The unit that `text` spells, such as "ms" for "(milliseconds)"."""
+    words = _words(text).removeprefix("in ")
+    return next((unit for unit, pattern in UNIT_WORDS.items() if re.fullmatch(pattern, words)), None)
+
+
+def unit_of_column(name: str) -> str | None:
+    """The unit in the name of a time column, such as `t_us` or `Time (ms)`."""
+    stem = re.match(_TIME, words := _words(name))
+    if not stem or not (rest := words[stem.end() :].strip()):
+        return None
+    if (unit := unit_named(rest)) is None:
+        raise FormatError(f"the unit of its column {name!r} is not clear: {GIVE_TIME_UNIT}")
+    return unit
+
+
+def roles_by_name(names: Sequence[str], sample: Sequence[Array]) -> Roles:
+    roles = tuple(map(role_of, names))
+    listed = ", ".join(map(repr, names))
+    if not names_events(names) or any(roles.count(role) > 1 for role in "txyp"):
+        raise FormatError(f"its columns ({listed}) do not name t, x and y once each: {GIVE_COLUMNS}")
+    if "p" not in roles:
+        for name, role, values in zip(names, roles, sample, strict=True):
+            if role == "_" and name and len(values) and _could_be("p", values):
+                raise FormatError(f"among its columns ({listed}), {name!r} may be the polarity: {GIVE_COLUMNS}")
+    return roles
+
+
+def roles_by_value(sample: Sequence[Array], usual: str | None) -> Roles:
+    """The one usual order that the first rows fit. `usual`, the format's own order, settles a tie."""
+    fitting = [
+        order
+        for order in _USUAL_ORDERS
+        if len(order) == len(sample) and all(map(_could_be, order, sample))
+    ]
+    if usual is not None and (usual in fitting or (not fitting and _could_be("t", sample[usual.index("t")]))):
+        return tuple(usual)
+    if len(fitting) != 1:
+        raise FormatError(f"its {len(sample)} columns have no names, and their values leave doubt: {GIVE_COLUMNS}")
+    return tuple(fitting[0])
+
+
+def _could_be(role: str, values: Array) -> bool:
+    if not len(values):
+        return True
+    if role == "t":
+        # Times mostly rise, while a coordinate falls about as often as it rises.
+        rises, falls = np.count_nonzero(values[1:] > values[:-1]), np.count_nonzero(values[1:] < values[:-1])
+        return bool(4 * falls <= rises)
+    low, high = (-1, 1) if role == "p" else (0, MAX_SIDE - 1)
+    if not (low <= values.min().item() and values.max().item() <= high):
+        return False
+    # A "coordinate" that is 0 or 1 for many events on end is a polarity out of its usual place.
+    if role != "p" and len(values) >= 16 and values.max() <= 1:
+        return False
+    return values.dtype.kind != "f" or bool((values == np.floor(values)).all())

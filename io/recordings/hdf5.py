@@ -1,0 +1,145 @@
+"""Events in HDF5: an N x 4 dataset named `events`, a compound dataset, or a group with a dataset per field."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spikesim.errors import FormatError
+from spikesim.io.recordings.columns import names_events, unit_named
+from spikesim.io.recordings.options import GIVE_TIME_UNIT, Options, Sensor
+from spikesim.io.recordings.source import BLOCK_SIZE, Source, header_sensor
+from spikesim.io.recordings.table import (
+    SAMPLE_ROWS,
+    Rows,
+    Table,
+    check_layout,
+    columns_of,
+    event_columns,
+    find_roles,
+    table_decoder,
+)
+
+_V2E_ORDER = "txyp"
+_MAX_CHUNK_BYTES = 2**30  # HDF5 unpacks a chunk whole
+
+
+def open_hdf5(path: Path, options: Options) -> Source:
+    with _opened(path) as file:
+        node = _find_events(file, options.stream)
+        if _is_dataset(node):
+            check_layout(node.shape, node.dtype)
+            names, datasets = node.dtype.names, [node]
+        else:
+            fields = _datasets_in(node)
+            names = event_columns({name: (field.shape, field.dtype) for name, field in fields.items()})
+            datasets = [fields[name] for name in names]
+        for dataset in datasets:
+            _check_stored(dataset)
+        sample = [column for dataset in datasets for column in columns_of(dataset[:SAMPLE_ROWS])]
+        roles = find_roles(names, sample, options, _V2E_ORDER if len(sample) == 4 else None)
+        unit = options.time_unit or _stated_unit(node if _is_dataset(node) else datasets[roles.index("t")])
+        sensor = _stated_sensor(node) or _stated_sensor(file)
+        places, length = [dataset.name for dataset in datasets], len(datasets[0])
+        # Whole chunks at a time, so that none is unpacked twice.
+        chunk_rows = max(dataset.chunks[0] if dataset.chunks else 1 for dataset in datasets)
+        step = chunk_rows * math.ceil(BLOCK_SIZE / chunk_rows)
+
+    def rows() -> Rows:
+        with _opened(path) as file:
+            datasets = [file[place] for place in places]
+            for start in range(0, length, step):
+                columns = [column for dataset in datasets for column in columns_of(dataset[start : start + step])]
+                yield columns, min(1.0, (start + step) / length)
+
+    return Source("HDF5 events", sensor, table_decoder(Table(names, sample, rows), roles, unit))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    import h5py
+
+    try:
+        with h5py.File(path, "r", rdcc_nbytes=0) as file:
+            yield file
+    except FormatError:
+        raise
+    except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise FormatError(f"HDF5 cannot read it, so it may be truncated, damaged or in use: {error}") from error
+
+
+def _is_dataset(node: Any) -> bool:
+    return hasattr(node, "dtype") and getattr(node, "shape", None) is not None
+
+
+def _datasets_in(group: Any) -> dict[str, Any]:
+    return {name: node for name, node in group.items() if _is_dataset(node)} if hasattr(group, "items") else {}
+
+
+def _holds_events(node: Any) -> bool:
+    if not _is_dataset(node):
+        return names_events(list(_datasets_in(node)))
+    if node.dtype.names:
+        return names_events(node.dtype.names)
+    return bool(node.ndim == 2 and node.name.lower().endswith("events"))
+
+
+def _find_events(file: Any, stream: str | None) -> Any:
+    if stream is not None and stream in file and (_is_dataset(file[stream]) or _datasets_in(file[stream])):
+        return file[stream]
+    places = ["/"]
+    file.visit(places.append)
+    found = [file[place].name for place in places if _holds_events(file[place])]
+    if len(found) == 1 and stream is None:
+        return file[found[0]]
+    if found:
+        listed = ", ".join(map(repr, found[:8])) + (", ..." if len(found) > 8 else "")
+        raise FormatError(f"it has events at {listed}: give one as stream (--stream)")
+    if "spikes" in file:
+        raise FormatError("this is a raster of spikes, not a camera's recording: read it with read_raster")
+    raise FormatError(
+        "this HDF5 file has no camera events: no dataset named events, and none with t, x and y. "
+        "If they go by another name, give it as stream (--stream)"
+    )
+
+
+def _check_stored(dataset: Any) -> None:
+    """HDF5 invents zeros for what was never written, so a few bytes can claim any number of events."""
+    import h5py
+
+    if dataset.chunks is None:
+        complete = dataset.id.get_storage_size() >= dataset.nbytes and not dataset.external
+    else:
+        needed = math.prod(-(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True))
+        complete = dataset.id.get_num_chunks() >= needed
+        if math.prod(dataset.chunks) * dataset.dtype.itemsize > _MAX_CHUNK_BYTES:
+            raise FormatError(f"{dataset.name!r} has chunks of shape {dataset.chunks}, over the limit of 1 GiB")
+    if not complete:
+        raise FormatError(f"{dataset.name!r} claims {dataset.shape[0]:,} events, but the file does not hold them")
+    layout = dataset.id.get_create_plist()
+    for code, _, _, name in map(layout.get_filter, range(layout.get_nfilters())):
+        if not h5py.h5z.filter_avail(code):
+            raise FormatError(
+                f"{dataset.name!r} is compressed with HDF5 filter {code} ({name.decode('ascii', 'replace')}), "
+                "which is not installed: set HDF5_PLUGIN_PATH to the folder of its plugin"
+            )
+
+
+def _stated_unit(times: Any) -> str | None:
+    for key in ("time_unit", "units", "unit"):
+        if (value := times.attrs.get(key)) is not None:
+            text = value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value)
+            if (unit := unit_named(text)) is None:
+                raise FormatError(f"the unit of its times, {text!r}, is not clear: {GIVE_TIME_UNIT}")
+            return unit
+    return None
+
+
+def _stated_sensor(node: Any) -> Sensor | None:
+    height, width = node.attrs.get("height"), node.attrs.get("width")
+    if isinstance(height, np.integer) and isinstance(width, np.integer):
+        return header_sensor(int(height), int(width))
+    return None

@@ -1,0 +1,80 @@
+"""What a user can say about a recording that the file itself leaves open."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypedDict
+
+from spikesim import checks
+from spikesim.errors import InputError
+from spikesim.events import MAX_SIDE
+
+Sensor = tuple[int, int]  # height, width
+
+NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+CLOCK_RESETS = ("error", "join", "wrap", "sort")
+
+# How messages name each option, in Python and on the command line.
+GIVE_SHAPE = "give shape=(2, height, width) (--shape)"
+GIVE_TIME_UNIT = "give time_unit='s', 'ms', 'us' or 'ns' (--time-unit)"
+GIVE_COLUMNS = "give their order, such as columns='t,x,y,p', with _ for one to skip (--columns)"
+
+
+class ReadOptions(TypedDict, total=False):
+    """The keyword arguments of `read_events` and `open_events`; None is the same as leaving one out."""
+
+    shape: Sequence[int] | None
+    time_unit: str | None
+    columns: str | Sequence[str] | None
+    clock_reset: str | None
+    stream: str | None
+
+
+@dataclass(frozen=True)
+class Options:
+    """`ReadOptions`, checked."""
+
+    sensor: Sensor | None
+    time_unit: str | None
+    columns: tuple[str, ...] | None
+    clock_reset: str
+    stream: str | None
+
+
+def check_options(given: ReadOptions) -> Options:
+    if unknown := sorted(given.keys() - ReadOptions.__optional_keys__):
+        known = ", ".join(ReadOptions.__annotations__)
+        raise InputError(f"{unknown[0]} is not an option for reading a recording; those are {known}")
+    shape, columns, stream = given.get("shape"), given.get("columns"), given.get("stream")
+    return Options(
+        sensor=None if shape is None else _sensor(shape),
+        time_unit=_choice(given.get("time_unit"), "time_unit", tuple(NANOSECONDS)),
+        columns=None if columns is None else _columns(columns),
+        clock_reset=_choice(given.get("clock_reset"), "clock_reset", CLOCK_RESETS) or "error",
+        stream=None if stream is None else str(stream),
+    )
+
+
+def _choice(value: str | None, name: str, choices: tuple[str, ...]) -> str | None:
+    if value is not None and value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+    return value
+
+
+def _sensor(shape: Sequence[int]) -> Sensor:
+    sizes = checks.as_shape(shape, "shape")
+    if len(sizes) < 2 or sizes[:-2] not in ((), (2,)) or max(sizes) > MAX_SIDE:
+        raise InputError(
+            f"shape must be (2, height, width) or (height, width), sides up to {MAX_SIDE}; got {sizes}"
+        )
+    return sizes[-2], sizes[-1]
+
+
+def _columns(columns: str | Sequence[str]) -> tuple[str, ...]:
+    text = columns if isinstance(columns, str) else ",".join(map(str, columns))
+    roles = tuple(re.sub(r"[\s,]", "", text.lower()).replace("-", "_"))
+    if sorted(role for role in roles if role != "_") not in (list("txy"), list("ptxy")):
+        raise InputError(
+            f"columns must list t, x, y and optionally p once each, and _ for a column to skip; got {columns!r}"
+        )
+    return roles

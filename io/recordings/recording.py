@@ -1,0 +1,152 @@
+"""A recording as a stream of checked, time-ordered events, whatever its format."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+from pathlib import Path
+from typing import Unpack
+
+import numpy as np
+
+from spikesim import checks
+from spikesim.errors import FormatError
+from spikesim.events import MAX_SIDE, Events
+from spikesim.io.recordings.clock import Clock
+from spikesim.io.recordings.formats import open_source
+from spikesim.io.recordings.options import GIVE_SHAPE, ReadOptions, check_options
+from spikesim.io.recordings.source import Block
+
+CHUNK_SIZE = 2**16
+
+
+def read_events(path: str | PathLike[str], **options: Unpack[ReadOptions]) -> Events:
+    """All the events of a recording. `Recording` describes the options."""
+    return Recording(path, **options).read()
+
+
+def open_events(
+    path: str | PathLike[str], chunk_size: int = CHUNK_SIZE, **options: Unpack[ReadOptions]
+) -> "Recording":
+    """A recording to iterate over in chunks of `chunk_size` events, in flat memory."""
+    return Recording(path, chunk_size, **options)
+
+
+class Recording:
+    """A file of camera events. Each iteration reads it anew, as `Events` chunks that never step back in time.
+
+    Options:
+        shape: (2, height, width) or (height, width) of the sensor, if the file does not say or is wrong.
+        time_unit: "s", "ms", "us" or "ns", for the times in a text, NumPy or HDF5 file.
+        columns: what each column of such a file holds, as in "x,y,p,t"; "_" skips one.
+        clock_reset: what to make of a large step back in time. "error" (the default) refuses it, "join"
+            carries on from the time reached, "wrap" takes it for a counter wrap during a long silence, and
+            "sort" sorts the whole file in memory.
+        stream: which events to read from an HDF5 or AEDAT 4 file that has several cameras.
+
+    `progress` (0 to 1), `skipped`, `wraps`, `resets` and `reordered` describe the latest pass, so far.
+    """
+
+    def __init__(
+        self, path: str | PathLike[str], chunk_size: int = CHUNK_SIZE, **options: Unpack[ReadOptions]
+    ) -> None:
+        self.path = Path(path)
+        self.chunk_size = checks.count(chunk_size, "chunk_size")
+        self._options = check_options(options)
+        with self._naming_the_file():
+            self._source = open_source(self.path, self._options)
+        self.format = self._source.format
+        self._sensor = self._options.sensor or self._source.sensor
+        self._restart()
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """(2, height, width). If the file names no sensor, one pass finds the smallest that holds its events."""
+        if self._sensor is None:
+            with self._naming_the_file():
+                extents = [_extent(decoded.events) for decoded in self._source.decode()]
+            self._sensor = _smallest_sensor(extents)
+        return (2, *self._sensor)
+
+    @property
+    def wraps(self) -> int:
+        """Times the file's counter ran out and began again."""
+        return self._clock.wraps
+
+    @property
+    def resets(self) -> int:
+        """Clock resets that `clock_reset="join"` has bridged."""
+        return self._clock.resets
+
+    @property
+    def reordered(self) -> int:
+        """Events that the file has after a later one."""
+        return self._clock.reordered
+
+    def read(self) -> Events:
+        """The whole recording."""
+        events = Block.join(list(self._in_order()))
+        self._sensor = self._sensor or _smallest_sensor([_extent(events)])
+        return Events.unchecked(*events, self.shape)
+
+    def __iter__(self) -> Iterator[Events]:
+        shape = self.shape
+        parts: list[Block] = []
+        room = self.chunk_size
+        for block in self._in_order():
+            while len(block.t) >= room:
+                yield Events.unchecked(*Block.join([*parts, block.select(slice(room))]), shape)
+                block, parts, room = block.select(slice(room, None)), [], self.chunk_size
+            if len(block.t):
+                parts.append(block)
+                room -= len(block.t)
+        if parts:
+            yield Events.unchecked(*Block.join(parts), shape)
+
+    def __repr__(self) -> str:
+        return f"<Recording: {self.path}, {self.format}>"
+
+    def _restart(self) -> None:
+        self.progress = 0.0
+        self.skipped = 0  # words that are no pixel's event: frames, IMU samples, sync pulses
+        self._clock = Clock(self._source.clock_bits, self._options.clock_reset)
+
+    def _in_order(self) -> Iterator[Block]:
+        self._restart()
+        with self._naming_the_file():
+            yield from self._clock.in_order(self._inside_sensor())
+
+    def _inside_sensor(self) -> Iterator[Block]:
+        height, width = self._sensor or (MAX_SIDE, MAX_SIDE)
+        seen = 0
+        for events, skipped, progress in self._source.decode():
+            rows, columns = _extent(events)
+            if rows > height or columns > width:
+                outside = (events.y.view(np.uint16) >= height) | (events.x.view(np.uint16) >= width)
+                first = int(outside.argmax())
+                raise FormatError(
+                    f"event {seen + first} (t={events.t[first]}, x={events.x[first]}, y={events.y[first]}) is "
+                    f"outside the sensor, {width} wide and {height} high; if the sensor is another, {GIVE_SHAPE}"
+                )
+            seen += len(events.t)
+            self.skipped += skipped
+            self.progress = progress
+            yield events
+        self.progress = 1.0
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except FormatError as error:
+            error.args = (f"{self.path}: {error}",)
+            raise
+
+
+def _extent(events: Block) -> tuple[int, int]:
+    """The height and width that `events` need. Read unsigned, a negative coordinate exceeds every sensor."""
+    return int(events.y.view(np.uint16).max(initial=0)) + 1, int(events.x.view(np.uint16).max(initial=0)) + 1
+
+
+def _smallest_sensor(extents: list[tuple[int, int]]) -> tuple[int, int]:
+    heights, widths = zip((1, 1), *extents, strict=True)
+    return min(max(heights), MAX_SIDE), min(max(widths), MAX_SIDE)
