@@ -29,3 +29,6 @@ class WindowReadings:
     t: NDArray[np.int64]
     s_hat: Array  # [window, neuron]
     u_hat: Array
+
+
+Readings = TraceReadings | WindowReadings

@@ -1,14 +1,18 @@
 """Spikes going into a simulation, and rasters coming out."""
 
+import math
+from abc import abstractmethod
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spikesim import checks
 from spikesim.checks import Shape
+
+BLOCK_SPIKES = 2**19
 
 
 class Spikes:
@@ -31,6 +35,12 @@ class Spikes:
         spikes.t, spikes.index = t, index
         return spikes
 
+    def blocks(self) -> Iterator["Spikes"]:
+        """Consecutive views of bounded size."""
+        for first in range(0, len(self), BLOCK_SPIKES):
+            part = slice(first, first + BLOCK_SPIKES)
+            yield Spikes.presorted(self.t[part], self.index[part])
+
     def __len__(self) -> int:
         return len(self.t)
 
@@ -44,19 +54,67 @@ class Spikes:
         return f"<Spikes: {len(self):,}{span}>"
 
 
+class StoredSpikes(Mapping[str, Spikes]):
+    """Spikes by population that stay in storage until they are asked for."""
+
+    @abstractmethod
+    def blocks(self, name: str) -> Iterator[Spikes]: ...
+
+    @abstractmethod
+    def count(self, name: str) -> int: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Raster(Mapping[str, Spikes]):
-    """Each population's spikes in [start, stop), in microseconds on the input's clock."""
+    """Each population's spikes in [start, stop), in microseconds on the input's clock.
+
+    `complete` is false for the file of a run that was cut short, and `about` says how a stored run was made.
+    """
 
     spikes: Mapping[str, Spikes]
     shapes: Mapping[str, Shape]
     start: int
     stop: int
+    complete: bool = True
+    about: Mapping[str, Any] = field(default_factory=dict)
 
-    def __getitem__(self, name: str) -> Spikes:
+    def blocks(self, name: str) -> Iterator[Spikes]:
+        """A population's spikes in order, a block at a time, so that a stored raster is never loaded whole."""
+        if isinstance(self.spikes, StoredSpikes):
+            return self.spikes.blocks(self._known(name))
+        return self[name].blocks()
+
+    def count(self, name: str) -> int:
+        """How many spikes a population fired."""
+        if isinstance(self.spikes, StoredSpikes):
+            return self.spikes.count(self._known(name))
+        return len(self[name])
+
+    def counts(self, name: str) -> NDArray[np.int64]:
+        """How many spikes each neuron fired, in the population's shape."""
+        counts = np.zeros(self.size(name), np.int64)
+        for block in self.blocks(name):
+            np.add.at(counts, block.index, 1)
+        return counts.reshape(self.shapes[name])
+
+    def rate_hz(self, name: str) -> float:
+        """The mean firing rate of a population's neurons."""
+        return self.count(name) * 1e6 / (self.size(name) * max(self.stop - self.start, 1))
+
+    def size(self, name: str) -> int:
+        """How many neurons a population has."""
+        return math.prod(self.shapes[self._known(name)])
+
+    def _known(self, name: str) -> str:
         if name not in self.spikes:
             raise KeyError(f"no population {name!r} in this raster; it holds {list(self.spikes)}")
-        return self.spikes[name]
+        return name
+
+    def __getitem__(self, name: str) -> Spikes:
+        return self.spikes[self._known(name)]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.spikes
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.spikes)

@@ -1,0 +1,184 @@
+"""Reading our rasters, and other programs' SONATA spike files, in part or whole."""
+
+import bisect
+import json
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import timedelta
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spikesim import checks
+from spikesim.checks import Array, Shape
+from spikesim.errors import FormatError, InputError
+from spikesim.io import hdf5
+from spikesim.io.output import FilePath
+from spikesim.io.raster_layout import KIND, VERSION
+from spikesim.io.raster_populations import ForeignPopulation, OwnPopulation, Population, Selection
+from spikesim.readings import Readings, TraceReadings, WindowReadings
+from spikesim.spikes import Raster, Spikes, StoredSpikes
+from spikesim.units import MAX_TIME, format_us, to_us
+
+Names = str | Iterable[str] | None
+
+
+def read_raster(
+    path: FilePath,
+    populations: Names = None,
+    start: timedelta | None = None,
+    stop: timedelta | None = None,
+    neurons: ArrayLike | Mapping[str, ArrayLike] | None = None,
+) -> Raster:
+    """The spikes in [start, stop) on the file's clock. A population is read when it is first looked up.
+
+    `neurons` keeps only the given flat indices, of every population or, as a dict, of those it names. Spikes
+    keep their indices and populations their shapes.
+    """
+    low, high = _span(start, stop)
+    source = hdf5.Source(path)
+    with hdf5.reading(path):
+        if source.kind is None and isinstance(source.file.get("spikes"), h5py.Group):
+            groups = _choose(_foreign_groups(source), populations, path, "population")
+            foreign = {name: ForeignPopulation(source, group) for name, group in groups.items()}
+            ends = [time for population in foreign.values() for time in population.ends] or [0]
+            first, last = min(ends), max(ends)
+            chosen: Mapping[str, Population] = foreign
+            complete, about = True, {}
+        else:
+            source.check(KIND, VERSION)
+            groups = _choose(_own_groups(source, "spikes"), populations, path, "population")
+            attributes = source.file.attrs
+            first, last = int(attributes["start_us"]), int(attributes["stop_us"])
+            if not -MAX_TIME <= first <= last <= MAX_TIME:
+                raise FormatError(f"{path} is damaged: it claims to run from {first} to {last} us")
+            chosen = {name: OwnPopulation(source, group) for name, group in groups.items()}
+            complete, about = bool(attributes["complete"]), dict(json.loads(attributes["about"]))
+    low = min(max(low, first), last)
+    high = max(min(high, last), low)
+    shapes = {name: population.shape for name, population in chosen.items()}
+    kept = _kept_neurons(neurons, shapes, path)
+    selections = {name: Selection(low, high, kept.get(name)) for name in chosen}
+    return Raster(_LazySpikes(chosen, selections), shapes, low, high, complete, about)
+
+
+def read_readings(
+    path: FilePath, names: Names = None, start: timedelta | None = None, stop: timedelta | None = None
+) -> dict[str, Readings]:
+    """The monitors' readings in a raster file, by name: those taken in [start, stop)."""
+    span = _span(start, stop)
+    with hdf5.open_file(path, KIND, VERSION) as source:
+        groups = _choose(_own_groups(source, "readings"), names, path, "monitor")
+        return {name: _read_monitor(source, group, *span) for name, group in groups.items()}
+
+
+def describe_readings(path: FilePath) -> dict[str, dict[str, Any]]:
+    """Each monitor's kind, population and size, without loading its readings."""
+    if not hdf5.Source(path).kind:
+        return {}
+    with hdf5.open_file(path, KIND, VERSION) as source:
+        return {
+            name: {
+                "kind": hdf5.text_attribute(group, "kind"),
+                "population": hdf5.original_name(group.attrs["population"]),
+                "neurons": len(source.dataset(group, "neurons", 1)),
+                "readings": len(source.dataset(group, "t_us", 1)),
+            }
+            for name, group in _own_groups(source, "readings").items()
+        }
+
+
+class _LazySpikes(StoredSpikes):
+    def __init__(self, populations: Mapping[str, Population], selections: Mapping[str, Selection]) -> None:
+        self._populations, self._selections = populations, selections
+        self._loaded: dict[str, Spikes] = {}
+
+    def blocks(self, name: str) -> Iterator[Spikes]:
+        if name in self._loaded:
+            return self._loaded[name].blocks()
+        return self._populations[name].blocks(self._selections[name])
+
+    def count(self, name: str) -> int:
+        return self._populations[name].count(self._selections[name])
+
+    def __getitem__(self, name: str) -> Spikes:
+        if name not in self._loaded:
+            self._loaded[name] = self._populations[name].load(self._selections[name])
+        return self._loaded[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._populations
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._populations)
+
+    def __len__(self) -> int:
+        return len(self._populations)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """An open file cannot be copied or sent to another process, but its spikes can."""
+        return dict, (dict(self),)
+
+    def __repr__(self) -> str:
+        return f"<stored spikes of {list(self)}>"
+
+
+def _span(start: timedelta | None, stop: timedelta | None) -> tuple[int, int]:
+    low = -MAX_TIME if start is None else to_us(start, "start", minimum=-MAX_TIME)
+    high = MAX_TIME if stop is None else to_us(stop, "stop", minimum=-MAX_TIME)
+    if high < low:
+        raise InputError(f"stop ({format_us(high)}) is before start ({format_us(low)})")
+    return low, high
+
+
+def _own_groups(source: hdf5.Source, section: str) -> dict[str, h5py.Group]:
+    return {hdf5.original_name(link): source.file[section][link] for link in source.file[section]}
+
+
+def _foreign_groups(source: hdf5.Source) -> dict[str, h5py.Group]:
+    spikes = source.file["spikes"]
+    if isinstance(spikes.get("timestamps"), h5py.Dataset):  # early SONATA: one population, with no name
+        return {"spikes": spikes}
+    return {link: spikes[link] for link in spikes}
+
+
+def _choose(available: Mapping[str, Any], names: Names, path: FilePath, noun: str) -> dict[str, Any]:
+    wanted = list(available if names is None else [names] if isinstance(names, str) else names)
+    for name in wanted:
+        if name not in available:
+            raise InputError(f"no {noun} {name!r} in {path}; choose from {list(available)}")
+    return {name: available[name] for name in wanted}
+
+
+def _kept_neurons(
+    neurons: ArrayLike | Mapping[str, ArrayLike] | None, shapes: Mapping[str, Shape], path: FilePath
+) -> dict[str, Array]:
+    if neurons is None:
+        return {}
+    by_name = neurons if isinstance(neurons, Mapping) else dict.fromkeys(shapes, neurons)
+    return {
+        name: checks.whole_numbers(
+            np.atleast_1d(by_name[name]), f"in {name!r}, neurons", 0, math.prod(shape)
+        ).astype(np.int32)
+        for name, shape in _choose(shapes, by_name, path, "population").items()
+    }
+
+
+def _read_monitor(source: hdf5.Source, group: h5py.Group, start: int, stop: int) -> Readings:
+    times, neurons = source.dataset(group, "t_us", 1, "i"), source.dataset(group, "neurons", 1, "i")[:]
+    rows = slice(bisect.bisect_left(times, start), bisect.bisect_left(times, stop))
+    population = hdf5.original_name(group.attrs["population"])
+
+    def table(key: str) -> Array:
+        dataset = source.dataset(group, key, 2)
+        if dataset.shape != (len(times), len(neurons)):
+            raise FormatError(f"{source.path} is damaged: {dataset.name} does not match its times and neurons")
+        return np.asarray(dataset[rows])
+
+    if group.attrs["kind"] == "trace":
+        variable = hdf5.original_name(group.attrs["variable"])
+        return TraceReadings(population, variable, neurons, times[rows], table("values"))
+    width = int(group.attrs["width_us"])
+    return WindowReadings(population, width, neurons, times[rows], table("s_hat"), table("u_hat"))

@@ -1,0 +1,206 @@
+"""Streaming a run's spikes and monitor readings to an HDF5 file."""
+
+import atexit
+import copy
+import math
+import threading
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+from queue import Empty, SimpleQueue
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from spikesim import checks
+from spikesim.checks import Shape
+from spikesim.errors import InputError
+from spikesim.io import hdf5
+from spikesim.io.output import FilePath
+from spikesim.io.raster_layout import RasterFile, columns, description
+from spikesim.readings import Readings
+from spikesim.spikes import Raster, Spikes
+from spikesim.units import format_us
+
+_FLUSH_SECONDS = 0.25
+_MAX_WAITING_BYTES = 2**24
+_SPIKE_BYTES = 12
+
+
+class _Request(NamedTuple):
+    """Asks the storing thread to commit now, and to answer on `done`."""
+
+    done: SimpleQueue[None]
+    last: bool = False
+    complete: bool = False
+
+
+class RasterWriter:
+    """Records one or more consecutive runs to a SONATA spike file, in flat memory.
+
+    The file appears at `path`, or replaces the one there, on the first write. From then on it is always a
+    valid raster, marked incomplete until the `with` block ends without an error. `about` says how the run was
+    made. `compress` saves space, but libsonata cannot read the result.
+
+    A thread does the storing. That keeps flushes coming while the run waits for input, and keeps Ctrl-C,
+    which only the main thread receives, from landing in the middle of an append.
+    """
+
+    def __init__(
+        self,
+        path: FilePath,
+        overwrite: bool = False,
+        compress: bool = False,
+        about: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.path = path
+        self._file = RasterFile(path, overwrite, compress, hdf5.to_json(dict(about or {}), "about"))
+        self._waiting: deque[Raster | tuple[str, Readings]] = deque()
+        self._waiting_bytes = 0
+        self._requests: SimpleQueue[_Request] = SimpleQueue()
+        self._failure: Exception | None = None
+        self._written = self._closed = False
+        self._stop: int | None = None
+        self._shapes: dict[str, Shape] = {}
+        self._latest: dict[str, Readings] = {}
+        self._thread = threading.Thread(target=self._serve, name="spikesim raster writer", daemon=True)
+        self._thread.start()
+        atexit.register(self._abandon)
+
+    def write(self, piece: Raster) -> None:
+        """Append the next stretch of the run."""
+        self._check_open()
+        self._check_piece(piece)
+        size = _SPIKE_BYTES * sum(piece.count(name) for name in piece)
+        if size < _MAX_WAITING_BYTES:  # it may wait, while the caller reuses its arrays
+            spikes = {name: Spikes.presorted(old.t.copy(), old.index.copy()) for name, old in piece.items()}
+            piece = Raster(spikes, dict(piece.shapes), piece.start, piece.stop)
+        self._stop = piece.stop
+        self._hand_over(piece, size)
+
+    def write_readings(self, name: str, readings: Readings) -> None:
+        """Append a monitor's new readings to those stored under `name`."""
+        self._check_open()
+        self._check_readings(name, readings)
+        if len(readings.t) or name not in self._latest:
+            self._latest[name] = readings = copy.deepcopy(readings)
+            self._hand_over((name, readings), sum(array.nbytes for array in columns(readings).values()))
+
+    def flush(self) -> None:
+        """Return once the file holds everything written so far."""
+        self._check_open()
+        self._ask(_Request(SimpleQueue()))
+
+    def close(self, *, complete: bool = True) -> None:
+        if not self._closed:
+            self._closed = True
+            try:
+                self._ask(_Request(SimpleQueue(), last=True, complete=complete))
+            finally:
+                self._thread.join()
+                atexit.unregister(self._abandon)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        if error_type is None:
+            self.close()
+        else:
+            self._abandon()
+
+    def _abandon(self) -> None:
+        with suppress(OSError):  # the error that ended the run is the one to report
+            self.close(complete=False)
+
+    def _check_open(self) -> None:
+        if self._failure is not None:
+            raise self._failure
+        if self._closed:
+            raise InputError(f"the writer of {self.path} is closed: record inside its `with` block")
+
+    def _check_piece(self, piece: Raster) -> None:
+        if self._stop is not None and piece.start < self._stop:
+            raise InputError(
+                f"{self.path} is recorded up to {format_us(self._stop)}, and cannot go back in time to "
+                f"{format_us(piece.start)}: after a reset, record to a new file"
+            )
+        if piece.stop < piece.start:
+            raise InputError(f"a raster cannot stop ({piece.stop} us) before it starts ({piece.start} us)")
+        for name in piece:
+            shape = checks.as_shape(piece.shapes[name], f"the shape of {name!r}")
+            if self._shapes.setdefault(name, shape) != shape:
+                raise InputError(f"{name!r} is recorded with shape {self._shapes[name]}, but now has {shape}")
+            for block in piece.blocks(name):
+                if block.t[0] < piece.start or block.t[-1] >= piece.stop:
+                    raise InputError(f"{name!r} has spikes outside [{piece.start}, {piece.stop}) us, its span")
+                if block.index.max() >= math.prod(shape):
+                    raise InputError(f"{name!r} has a spike of neuron {block.index.max()}, but shape {shape}")
+
+    def _check_readings(self, name: str, readings: Readings) -> None:
+        t, *tables = columns(readings).values()
+        if any(table.shape != (len(t), len(readings.neurons)) for table in tables):
+            raise InputError(f"the readings {name!r} need a row for each time and a column for each neuron")
+        if (latest := self._latest.get(name)) is None:
+            return
+        if description(latest) != description(readings) or not np.array_equal(latest.neurons, readings.neurons):
+            raise InputError(f"{self.path} already holds another monitor's readings under the name {name!r}")
+        if len(t) and len(latest.t) and t[0] <= latest.t[-1]:
+            raise InputError(
+                f"the readings {name!r} are recorded up to {format_us(latest.t[-1])}, and cannot go back in "
+                f"time to {format_us(t[0])}: after a reset, record to a new file"
+            )
+
+    def _hand_over(self, item: Raster | tuple[str, Readings], size: int) -> None:
+        first, self._written = not self._written, True
+        self._waiting.append(item)
+        self._waiting_bytes += size
+        if first or self._waiting_bytes >= _MAX_WAITING_BYTES:
+            self.flush()
+
+    def _ask(self, request: _Request) -> None:
+        self._requests.put(request)
+        request.done.get()
+        self._waiting_bytes = 0
+        if self._failure is not None:
+            raise self._failure
+
+    def _serve(self) -> None:
+        while True:
+            try:
+                request = self._requests.get(timeout=_FLUSH_SECONDS)
+            except Empty:
+                request = _Request(SimpleQueue())
+            try:
+                try:
+                    if self._failure is None and (self._waiting or request.complete):
+                        self._store_waiting()
+                        self._file.commit(complete=request.complete)
+                finally:
+                    if request.last:
+                        self._file.close()
+            except Exception as error:
+                self._failure = error
+            request.done.put(None)
+            if request.last:
+                return
+
+    def _store_waiting(self) -> None:
+        pieces: list[Raster] = []
+        monitors: dict[str, list[Readings]] = {}
+        for _ in range(len(self._waiting)):
+            if isinstance(item := self._waiting.popleft(), Raster):
+                pieces.append(item)
+            else:
+                monitors.setdefault(item[0], []).append(item[1])
+        if pieces:
+            self._file.add_spikes(pieces)
+        for name, batch in monitors.items():
+            self._file.add_readings(name, batch)
+
+
+def write_raster(path: FilePath, raster: Raster, overwrite: bool = False, compress: bool = False) -> None:
+    """Save a whole raster, with its `about` and whether it is complete."""
+    with RasterWriter(path, overwrite, compress, raster.about) as writer:
+        writer.write(raster)
+        writer.close(complete=raster.complete)
