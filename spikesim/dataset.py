@@ -113,8 +113,8 @@ class Dataset(Sequence[tuple[Sample, int]]):
 def as_dataset(data: Any, shape: int | Sequence[int] | None = None) -> Dataset:
     """A `Dataset` from `(X, y)`, any sequence of `(sample, label)`, or a tonic data set.
 
-    A sample is an array of numbers, `Events`, a structured array of events, or `Spikes`. Where neither `shape`
-    nor the data states an input shape, it is the smallest that holds every sample.
+    A sample is an array of numbers, `Events`, a structured array of events, or `Spikes`. Where neither
+    `shape` nor the data states an input shape, it is the smallest that holds every sample.
     """
     sizes = None if shape is None else checks.as_shape(shape, "shape")
     if isinstance(data, Dataset):
@@ -135,13 +135,15 @@ def _from_columns(samples: Any, labels: Any, shape: Shape | None) -> Dataset:
     if not (_is_sequence(samples) and _is_sequence(labels)):
         raise InputError("in (X, y), X must be a sequence of samples and y a sequence of labels")
     if len(samples) != len(labels) or not len(labels):
-        raise InputError(f"X has {len(samples)} samples and y has {len(labels)} labels: give one label a sample")
+        raise InputError(
+            f"X has {len(samples)} samples and y has {len(labels)} labels: give one label a sample"
+        )
     if hasattr(samples, "__array__") and (samples := np.asarray(samples)).dtype.kind in "biuf":
         samples = checks.finite(samples, "X")
         sizes = shape or samples.shape[1:] or (1,)
         if math.prod(sizes) != samples[0].size:
             raise InputError(f"X's samples have shape {samples.shape[1:]}, not {sizes}")
-        return Dataset(partial(operator.getitem, samples.reshape(-1, *sizes)), _class_numbers(labels), sizes)
+        return Dataset(samples.reshape(-1, *sizes).__getitem__, _class_numbers(labels), sizes)
     shape = shape or _common_shape([_extent(samples[index], index) for index in range(len(samples))])
     return Dataset(partial(_load_item, samples, shape), _class_numbers(labels), shape)
 
@@ -152,6 +154,8 @@ def _from_pairs(data: Any, shape: Shape | None) -> Dataset:
     first, _ = _pair(data, 0)
     if _is_structured(first):
         shape = shape or tonic_sensor(data)
+    elif not isinstance(first, Events | Spikes):
+        shape = shape or _extent(first, 0)
     labels = _stated_labels(data)
     if labels is None or shape is None:  # one pass finds what is not stated, and keeps no sample
         pairs = (_pair(data, index) for index in range(len(data)))
@@ -160,7 +164,9 @@ def _from_pairs(data: Any, shape: Shape | None) -> Dataset:
         shape = shape or _common_shape([extent for extent, _ in seen])
     numbers = _class_numbers(labels)
     names = getattr(data, "classes", None) if getattr(data, "target_transform", None) is None else None
-    classes = max(len(names), int(numbers.max()) + 1) if hasattr(names, "__len__") and names is not None else None
+    classes = (
+        max(len(names), int(numbers.max()) + 1) if hasattr(names, "__len__") and names is not None else None
+    )
     users = getattr(data, "users", None)  # tonic's DVSGesture
     return Dataset(partial(_load_pair, data, shape), numbers, shape, classes, users)
 
@@ -198,7 +204,8 @@ def _is_sequence(data: object) -> bool:
 
 
 def _is_pair(item: Any) -> bool:
-    return isinstance(item, tuple | list) and len(item) == 2 and not np.isscalar(item[0]) and _is_label(item[1])
+    parts: Sequence[Any] = item if isinstance(item, tuple | list) else ()
+    return len(parts) == 2 and not np.isscalar(parts[0]) and _is_label(parts[1])
 
 
 def _is_label(item: Any) -> bool:
@@ -243,7 +250,9 @@ def _common_shape(extents: Sequence[Shape]) -> Shape:
     first = extents[0]
     for index, extent in enumerate(extents):
         if type(extent) is not type(first) or len(extent) != len(first):
-            raise InputError(f"samples 0 and {index} are of different kinds, with shapes {first} and {extent}")
+            raise InputError(
+                f"samples 0 and {index} are of different kinds, with shapes {first} and {extent}"
+            )
         if extent != first and not isinstance(first, _Bound):
             raise InputError(f"sample {index} has shape {extent}, but sample 0 has {first}")
     return tuple(np.max(extents, axis=0).tolist())

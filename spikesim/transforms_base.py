@@ -1,20 +1,23 @@
 """What every transform shares: one definition serves whole recordings and streams of chunks alike."""
 
-import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import chain
+from numbers import Real
 from typing import Any, overload
 
 import numpy as np
 
+from spikesim import checks
 from spikesim.checks import Array
 from spikesim.errors import InputError
-from spikesim.events import Events
+from spikesim.events import MAX_SIDE, Events
 
 Sensor = tuple[int, int, int]  # polarities, height, width
 Key = tuple[int, ...]  # names one random draw
+
+MAX_PIXELS = MAX_SIDE - 1
 
 
 class Transform(ABC):
@@ -96,7 +99,7 @@ class Stream:
             if len(chunk):
                 if latest is not None and chunk.t[0] < latest:
                     raise InputError(
-                        f"chunk {number} starts at {chunk.t[0]} us, before the one before it ends ({latest} us)"
+                        f"chunk {number} starts at {chunk.t[0]}, but an earlier one reached {latest} us"
                     )
                 latest = chunk.t[-1]
             yield chunk
@@ -122,9 +125,8 @@ def join(chunks: Sequence[Events]) -> Events:
 
 def changed(events: Events, **parts: Any) -> Events:
     """`events` with some columns or its shape replaced, unchecked: the caller keeps them valid."""
-    result = copy.copy(events)
-    vars(result).update(parts)
-    return result
+    kept: dict[str, Any] = {name: getattr(events, name) for name in ("t", "x", "y", "p", "shape")}
+    return Events.unchecked(**(kept | parts))
 
 
 def select(events: Events, which: slice | Array) -> Events:
@@ -132,3 +134,14 @@ def select(events: Events, which: slice | Array) -> Events:
     # Finding the places once is several times faster than masking four columns.
     places = which if isinstance(which, slice) else np.flatnonzero(which)
     return changed(events, t=events.t[places], x=events.x[places], y=events.y[places], p=events.p[places])
+
+
+def check_positive(value: object, name: str) -> None:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < np.inf:
+        raise InputError(f"{name} must be a number above 0, got {value!r}")
+
+
+def check_pixels(value: object, name: str, minimum: int) -> None:
+    """A distance on a sensor, which must fit the int16 that coordinates are held in."""
+    if checks.count(value, name, minimum=minimum) > MAX_PIXELS:
+        raise InputError(f"{name} must be at most {MAX_PIXELS}, got {value}")

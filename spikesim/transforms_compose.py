@@ -55,8 +55,8 @@ class Function(Transform):
 class Tonic(Transform):
     """A function of a structured array, as tonic's transforms are. `Compose` wraps tonic's own unasked.
 
-    `shape` is the output sensor, for a function of your own that changes it. A stream is gathered whole first,
-    unless the transform is known to look at each event alone.
+    `shape` is the output sensor, for a function of your own that changes it. A stream is gathered whole
+    first, unless the transform is known to look at each event alone.
     """
 
     function: Callable[[Array], Any]

@@ -1,0 +1,30 @@
+"""Preparing event streams without frames. Every transform is imported from here."""
+
+from spikesim.transforms_base import EventwiseTransform, Stream, Transform
+from spikesim.transforms_basic import Crop, Downsample, Flip, MergePolarities, Shift, Slice, TimeScale
+from spikesim.transforms_compose import Compose, Tonic
+from spikesim.transforms_noise import BackgroundFilter, DropHotPixels, DropPixels, find_hot_pixels
+from spikesim.transforms_random import RandomCrop, RandomFlip, RandomShift, RandomTimeScale
+
+__all__ = [
+    "BackgroundFilter",
+    "Compose",
+    "Crop",
+    "Downsample",
+    "DropHotPixels",
+    "DropPixels",
+    "EventwiseTransform",
+    "Flip",
+    "MergePolarities",
+    "RandomCrop",
+    "RandomFlip",
+    "RandomShift",
+    "RandomTimeScale",
+    "Shift",
+    "Slice",
+    "Stream",
+    "TimeScale",
+    "Tonic",
+    "Transform",
+    "find_hot_pixels",
+]

@@ -1,0 +1,157 @@
+"""Removing a camera's noise: hot pixels and background activity."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from datetime import timedelta
+
+import numba
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spikesim import checks
+from spikesim.checks import Array
+from spikesim.errors import InputError
+from spikesim.events import Events
+from spikesim.transforms_base import MAX_PIXELS, Key, Transform, check_positive, join, select
+from spikesim.transforms_compose import Compose
+from spikesim.units import ms, second, to_us
+
+
+@dataclass
+class BackgroundFilter(Transform):
+    """Keep an event only if one of its 8 neighbouring pixels fired less than `window` before it.
+
+    Either polarity counts, and so does a neighbour's event that was itself dropped.
+    """
+
+    window: timedelta = 10 * ms
+
+    def __post_init__(self) -> None:
+        to_us(self.window, "BackgroundFilter's window", minimum=1)
+
+    def process(self, chunks: Iterator[Events], key: Key) -> Iterator[Events]:
+        window, supported_until, first = to_us(self.window, "window"), None, 0
+        for chunk in chunks:
+            if not len(chunk):
+                yield chunk
+                continue
+            if supported_until is None:
+                # Times count from the first event, so 0 means never. A border spares the tests for edges.
+                supported_until = np.zeros((chunk.shape[1] + 2, chunk.shape[2] + 2), np.int64)
+                first = int(chunk.t[0])
+            x, y = np.ascontiguousarray(chunk.x), np.ascontiguousarray(chunk.y)
+            yield select(chunk, _supported(chunk.t - first, x, y, supported_until, window))
+
+
+@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _supported(t: Array, x: Array, y: Array, supported_until: Array, window: int) -> Array:
+    keep = np.empty(len(t), np.bool_)
+    for event in range(len(t)):
+        top, left = np.uint16(y[event]), np.uint16(x[event])
+        own = supported_until[top + 1, left + 1]
+        keep[event] = t[event] < own
+        for row in range(3):
+            for column in range(3):
+                supported_until[top + row, left + column] = t[event] + window
+        supported_until[top + 1, left + 1] = own  # a pixel is no support to itself
+    return keep
+
+
+@dataclass
+class DropHotPixels(Transform):
+    """Drop a pixel's events wherever it fires faster than `max_rate_hz`, both polarities together.
+
+    Time is cut into windows from the first event. A pixel over the rate in one window is dropped from that
+    window and the next, which covers a short last one. A stream is held back by up to one window.
+    """
+
+    max_rate_hz: float
+    window: timedelta = second
+
+    def __post_init__(self) -> None:
+        check_positive(self.max_rate_hz, "DropHotPixels' max_rate_hz")
+        to_us(self.window, "DropHotPixels' window", minimum=1)
+        if self._most_events() < 1:
+            raise InputError(
+                f"one event in a window of {self.window / ms:g} ms is already over {self.max_rate_hz} Hz, "
+                "so every event would be dropped: lengthen the window"
+            )
+
+    def _most_events(self) -> float:
+        return self.max_rate_hz * to_us(self.window, "window") / 1e6
+
+    def process(self, chunks: Iterator[Events], key: Key) -> Iterator[Events]:
+        counts = dropped_until = None
+        for number, events in _windows(chunks, to_us(self.window, "window")):
+            if counts is None or dropped_until is None:
+                counts, dropped_until = np.zeros((2, events.shape[1] * events.shape[2]), np.int64)
+            pixels = _pixels(events)
+            np.add.at(counts, pixels, 1)
+            dropped_until[pixels[counts[pixels] > self._most_events()]] = number + 2
+            counts[pixels] = 0  # a window costs its events, not the sensor's size
+            yield select(events, dropped_until[pixels] <= number)
+
+
+def _windows(chunks: Iterator[Events], width: int) -> Iterator[tuple[int, Events]]:
+    """The stream cut anew at each `width` from its first event, with each window's number."""
+    held: list[Events] = []
+    first, number = None, 0
+    for chunk in chunks:
+        if first is None and len(chunk):
+            first = int(chunk.t[0])
+        while first is not None and len(chunk) and chunk.t[-1] >= (end := first + (number + 1) * width):
+            cut = int(np.searchsorted(chunk.t, end))
+            yield number, join([*held, select(chunk, slice(cut))])
+            held, chunk = [], select(chunk, slice(cut, None))
+            number = (int(chunk.t[0]) - first) // width
+        if len(chunk) or not held:
+            held.append(chunk)
+    if held:
+        yield number, join(held)
+
+
+class DropPixels(Transform):
+    """Drop every event of these pixels, given as rows of (x, y)."""
+
+    def __init__(self, pixels: ArrayLike) -> None:
+        rows = checks.finite(pixels, "DropPixels' pixels")
+        if rows.size and (rows.ndim != 2 or rows.shape[1] != 2):
+            raise InputError(f"DropPixels takes rows of (x, y), got shape {rows.shape}")
+        self.pixels = (
+            checks.whole_numbers(rows.ravel(), "pixels", 0, MAX_PIXELS + 1).astype(int).reshape(-1, 2)
+        )
+
+    def process(self, chunks: Iterator[Events], key: Key) -> Iterator[Events]:
+        dropped = None
+        for chunk in chunks:
+            if dropped is None:
+                _, height, width = chunk.shape
+                dropped = np.zeros(height * width, bool)
+                x = checks.whole_numbers(self.pixels[:, 0], "DropPixels' x", 0, width)
+                y = checks.whole_numbers(self.pixels[:, 1], "DropPixels' y", 0, height)
+                dropped[y * width + x] = True
+            yield select(chunk, ~dropped[_pixels(chunk)])
+
+    def __repr__(self) -> str:
+        return f"DropPixels({self.pixels.tolist()})"
+
+
+def find_hot_pixels(source: Events | Iterable[Events], max_rate_hz: float) -> Array:
+    """Rows of (x, y) for the pixels whose mean rate, from first event to last, is over `max_rate_hz`."""
+    check_positive(max_rate_hz, "max_rate_hz")
+    counts, first, last, width = None, 0, 0, 1
+    for chunk in filter(len, Compose()([source] if isinstance(source, Events) else source)):
+        if counts is None:
+            _, height, width = chunk.shape
+            counts, first = np.zeros(height * width, np.int64), int(chunk.t[0])
+        np.add.at(counts, _pixels(chunk), 1)
+        last = int(chunk.t[-1])
+    if counts is None:
+        return np.empty((0, 2), np.int64)
+    # A single event has no rate, however short the recording.
+    y, x = np.divmod(np.flatnonzero(counts > max(1, max_rate_hz * (last - first) / 1e6)), width)
+    return np.column_stack([x, y])
+
+
+def _pixels(events: Events) -> Array:
+    return events.y.astype(np.intp) * events.shape[2] + events.x
