@@ -82,7 +82,12 @@ class Events:
     def address(self) -> NDArray[np.int32]:
         """Each event's input neuron: (p * height + y) * width + x."""
         _, height, width = self.shape
-        return (self.p.astype(np.int32) * height + self.y) * width + self.x
+        address = self.p.astype(np.int32)
+        address *= height
+        address += self.y
+        address *= width
+        address += self.x
+        return address
 
     def __len__(self) -> int:
         return len(self.t)

@@ -25,27 +25,33 @@ def open_version_2(path: Path, options: Options) -> Source:
     header = _header(path, _RECORD_2.itemsize)
     named = re.search(r"^#\s*AEChip:\s*(?:\S*\.)?(\S+)", header.decode("ascii", "replace"), re.MULTILINE)
     chip = named[1] if named else ""
-    sensor = sensor_named(chip) or options.sensor or (None if chip else DVS128)
-    if sensor is None:
-        raise FormatError(f"its sensor, {chip!r}, is not one we know; if it is a DAVIS, {GIVE_SHAPE}")
-    if sensor == DVS128 and "davis" not in chip.lower():
-        camera, decode = "DVS128", _dvs128 if chip else _presumed_dvs128
+    sensor = sensor_named(chip)
+    if "davis" not in chip.lower() and (sensor == DVS128 or (not chip and _fits_dvs128(path, len(header)))):
+        camera, sensor, decode = "DVS128", DVS128, _dvs128
+    elif sensor := options.sensor or sensor:
+        camera, decode = "DAVIS", partial(_davis, sensor)
     else:
-        camera, decode = "DAVIS", partial(_davis, options.sensor or sensor)
+        doubt = (
+            f"its sensor, {chip!r}, is not one we know" if chip else "it names no sensor and is no DVS128's"
+        )
+        raise FormatError(f"{doubt}; if it is from a DAVIS, {GIVE_SHAPE}")
     return Source(f"AEDAT 2.0 ({camera})", sensor, record_decoder(path, len(header), _RECORD_2, decode), 32)
 
 
 def _header(path: Path, record_bytes: int) -> bytes:
     """The text before the records.
 
-    A record can start with `#` and hold a line feed. So a last line that is very short or not ASCII is taken
-    for data if only that leaves whole records.
+    A record can start with `#` and hold a line feed. So a last line that is no longer than a record and not
+    ASCII is data, and one that is either of these is data if only that leaves whole records.
     """
     lines = header_lines(path, b"#", last=b"#end of ascii header")
     header = b"".join(lines)
     size, end = path.stat().st_size, len(header)
-    while (size - end) % record_bytes and lines and (len(lines[-1]) <= record_bytes or not lines[-1].isascii()):
-        end -= len(lines.pop())
+    for line in reversed(lines):
+        signs_of_data = (len(line) <= record_bytes) + (not line.isascii())
+        if signs_of_data < (1 if (size - end) % record_bytes else 2):
+            break
+        end -= len(line)
     return header if (size - end) % record_bytes else header[:end]
 
 
@@ -57,10 +63,10 @@ def _dvs128(records: Array) -> Block:
     return Block(time.astype(np.int64), bits(word, 1, 7), bits(word, 8, 7), bits(word, 0, 1, np.int8))
 
 
-def _presumed_dvs128(records: Array) -> Block:
-    if 2 * np.count_nonzero(records["address"] & 0x7FFF_0000) > len(records):
-        raise FormatError(f"its header names no sensor and its events are no DVS128's; for a DAVIS, {GIVE_SHAPE}")
-    return _dvs128(records)
+def _fits_dvs128(path: Path, offset: int) -> bool:
+    """A DVS128 leaves bits 16 to 30 of an address clear, and a DAVIS hardly ever does."""
+    addresses = np.fromfile(path, _RECORD_2, count=1000, offset=offset)["address"]
+    return bool(2 * np.count_nonzero(addresses & 0x7FFF_0000) <= len(addresses))
 
 
 def _davis(sensor: Sensor, records: Array) -> Block:

@@ -19,10 +19,11 @@ UNIT_WORDS = {
     "s": r"s|secs?|seconds?",
 }
 _TIME = r"(?:time ?stamps?|times?|ts|t)"
+_PLACE = r"(?:px|pixel|pos|position|addr|address|coord|coordinate)s?"
 _NAMES = {
     "t": rf"{_TIME}(?: .*|{'|'.join(UNIT_WORDS.values())})?",
-    "x": r"(?:(?:pixel|pos|addr) ?)?xs?(?: ?(?:px|pixels?|pos|position|addr|address|coord|coordinate)s?)?|col|column",
-    "y": r"(?:(?:pixel|pos|addr) ?)?ys?(?: ?(?:px|pixels?|pos|position|addr|address|coord|coordinate)s?)?|row",
+    "x": rf"(?:{_PLACE} ?)?xs?(?: ?{_PLACE}| \d+)?|col|column",
+    "y": rf"(?:{_PLACE} ?)?ys?(?: ?{_PLACE}| \d+)?|row",
     "p": r"(?:ps?|pols?|polarity|polarities|on|sign)(?: .*)?",
 }
 # Where columns have no names, only these orders are recognised: values cannot tell x from y.
@@ -60,27 +61,31 @@ def unit_of_column(name: str) -> str | None:
 
 def roles_by_name(names: Sequence[str], sample: Sequence[Array]) -> Roles:
     roles = tuple(map(role_of, names))
+    if {"x", "y"} <= set(map(_words, names)):  # beside x and y, "row" is a row number
+        roles = tuple("_" if _words(name) == "row" else role for name, role in zip(names, roles, strict=True))
     listed = ", ".join(map(repr, names))
     if not names_events(names) or any(roles.count(role) > 1 for role in "txyp"):
         raise FormatError(f"its columns ({listed}) do not name t, x and y once each: {GIVE_COLUMNS}")
     if "p" not in roles:
         for name, role, values in zip(names, roles, sample, strict=True):
             if role == "_" and name and len(values) and _could_be("p", values):
-                raise FormatError(f"among its columns ({listed}), {name!r} may be the polarity: {GIVE_COLUMNS}")
+                raise FormatError(
+                    f"among its columns ({listed}), {name!r} may be the polarity: {GIVE_COLUMNS}"
+                )
     return roles
 
 
 def roles_by_value(sample: Sequence[Array], usual: str | None) -> Roles:
     """The one usual order that the first rows fit. `usual`, the format's own order, settles a tie."""
     fitting = [
-        order
-        for order in _USUAL_ORDERS
-        if len(order) == len(sample) and all(map(_could_be, order, sample))
+        order for order in _USUAL_ORDERS if len(order) == len(sample) and all(map(_could_be, order, sample))
     ]
     if usual is not None and (usual in fitting or (not fitting and _could_be("t", sample[usual.index("t")]))):
         return tuple(usual)
     if len(fitting) != 1:
-        raise FormatError(f"its {len(sample)} columns have no names, and their values leave doubt: {GIVE_COLUMNS}")
+        raise FormatError(
+            f"its {len(sample)} columns have no names, and their values leave doubt: {GIVE_COLUMNS}"
+        )
     return tuple(fitting[0])
 
 

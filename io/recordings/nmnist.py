@@ -19,7 +19,7 @@ def open_nmnist(path: Path, options: Options) -> Source:
 
     def decode() -> Iterator[Decoded]:
         overflows = 0
-        for (t, x, y, p), _, progress in records():
+        for (t, x, y, p), _, progress, _ in records():
             pixel = y != _OVERFLOW_ROW
             markers = len(y) - int(np.count_nonzero(pixel))
             if markers or overflows:

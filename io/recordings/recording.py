@@ -118,7 +118,7 @@ class Recording:
     def _inside_sensor(self) -> Iterator[Block]:
         height, width = self._sensor or (MAX_SIDE, MAX_SIDE)
         seen = 0
-        for events, skipped, progress in self._source.decode():
+        for events, skipped, progress, wraps in self._source.decode():
             rows, columns = _extent(events)
             if rows > height or columns > width:
                 outside = (events.y.view(np.uint16) >= height) | (events.x.view(np.uint16) >= width)
@@ -129,6 +129,7 @@ class Recording:
                 )
             seen += len(events.t)
             self.skipped += skipped
+            self._clock.wraps += wraps
             self.progress = progress
             yield events
         self.progress = 1.0

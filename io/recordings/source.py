@@ -42,6 +42,7 @@ class Decoded(NamedTuple):
     events: Block
     skipped: int
     progress: float
+    wraps: int = 0  # that the decoder itself has undone
 
 
 class Source(NamedTuple):

@@ -1,7 +1,7 @@
 """Turns columns of numbers into events. Text, NumPy and HDF5 files all come through here."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,7 +34,7 @@ def columns_of(array: Array) -> list[Array]:
     return list(array.T) if array.ndim == 2 else [array]
 
 
-def check_layout(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:
+def check_layout(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     """Refuse an array that is not a row of numbers for each event."""
     if dtype.names:
         fits = len(shape) == 1 and all(dtype[name].kind in "biuf" for name in dtype.names)
@@ -47,18 +47,22 @@ def check_layout(shape: tuple[int, ...], dtype: np.dtype[np.generic]) -> None:
         )
 
 
-def event_columns(arrays: Mapping[str, tuple[tuple[int, ...], np.dtype[np.generic]]]) -> list[str]:
+def event_columns(arrays: Mapping[str, tuple[tuple[int, ...], np.dtype[Any]]]) -> list[str]:
     """Of arrays stored side by side, given by shape and type, those that have one number for each event."""
     shapes = {name: shape for name, (shape, _) in arrays.items() if role_of(name) != "_" and shape}
     wanted = max(shapes.values() or [shape for shape, _ in arrays.values()])
     names = [name for name, (shape, dtype) in arrays.items() if shape == wanted and dtype.kind in "biuf"]
     if len(wanted) != 1 or not names or not shapes.keys() <= set(names):
         found = ", ".join(f"{name!r} is {dtype} {shape}" for name, (shape, dtype) in arrays.items())
-        raise FormatError(f"its columns must be one-dimensional arrays of numbers, of one length, but {found}")
+        raise FormatError(
+            f"its columns must be one-dimensional arrays of numbers, of one length, but {found}"
+        )
     return names
 
 
-def find_roles(names: Sequence[str] | None, sample: Sequence[Array], options: Options, usual: str | None) -> Roles:
+def find_roles(
+    names: Sequence[str] | None, sample: Sequence[Array], options: Options, usual: str | None
+) -> Roles:
     if options.columns is None:
         return roles_by_name(names, sample) if names else roles_by_value(sample, usual)
     if len(options.columns) != len(sample):
@@ -89,19 +93,12 @@ def _within(values: Array, low: int, high: int) -> bool:
     return not len(values) or bool(low <= values.min().item() and values.max().item() <= high)
 
 
-def _first_outside(values: Array, low: int, high: int) -> int:
-    return int((~((values >= np.float64(low)) & (values <= np.float64(high)))).argmax())
-
-
 def _whole(values: Array, name: str, low: int, high: int, seen: int) -> Array:
-    values = np.ascontiguousarray(values)
-    if _within(values, low, high):
+    with np.errstate(invalid="ignore"):
         narrow = values.astype(np.int16)
-        if values.dtype.kind != "f" or not (fractional := narrow != values).any():
-            return narrow
-        first = int(fractional.argmax())
-    else:
-        first = _first_outside(values, low, high)
+    if _within(narrow, low, high) and (narrow == values).all():
+        return narrow
+    first = int(((narrow != values) | (narrow < low) | (narrow > high)).argmax())
     raise FormatError(
         f"event {seen + first} has {name} = {values[first]}, not a whole number from {low} to {high}; "
         f"if the columns are mistaken, {GIVE_COLUMNS}"
@@ -113,14 +110,18 @@ def _microseconds(times: Array, unit: str | None, seen: int) -> Array:
     times = np.ascontiguousarray(times, np.float64 if times.dtype.kind == "f" else None)
     limit = min(MAX_TIME * 1000 // nanoseconds, 2**63 - 1000) - 1
     if not _within(times, -limit, limit):
-        first = _first_outside(times, -limit, limit)
-        raise FormatError(f"event {seen + first} has the time {times[first]}, which is not within 2^61 us of 0")
+        first = int((~(np.abs(times.astype(np.float64)) < limit)).argmax())
+        raise FormatError(
+            f"event {seen + first} has the time {times[first]}, which is not within 2^61 us of 0"
+        )
     if times.dtype.kind != "f":
         whole = times.astype(np.int64)
         return (whole + 500) // 1000 if unit == "ns" else whole * (nanoseconds // 1000)
     rounded = np.rint(times * (nanoseconds / 1000))
     if unit is None and (fractional := rounded != times).any():
         first = int(fractional.argmax())
-        raise FormatError(f"event {seen + first} has the time {times[first]}, in no stated unit: {GIVE_TIME_UNIT}")
+        raise FormatError(
+            f"event {seen + first} has the time {times[first]}, in no stated unit: {GIVE_TIME_UNIT}"
+        )
     microseconds: Array = rounded.astype(np.int64)
     return microseconds

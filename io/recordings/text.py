@@ -2,8 +2,10 @@
 
 import io
 import json
+import re
 import warnings
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -12,25 +14,29 @@ import numpy as np
 from spikesim.checks import Array
 from spikesim.errors import FormatError
 from spikesim.io.recordings.columns import Roles
-from spikesim.io.recordings.options import Options
-from spikesim.io.recordings.source import Source
+from spikesim.io.recordings.options import Options, Sensor
+from spikesim.io.recordings.source import Source, header_sensor
 from spikesim.io.recordings.table import MAX_COLUMNS, SAMPLE_ROWS, Rows, Table, find_roles, table_decoder
 from spikesim.io.recordings.text_layout import Layout, as_number, find_layout, is_comment, split
 
 _BLOCK_CHARACTERS = 2**18
 _MAX_LINE = 2**16
 _MAX_TITLE_LINES = 200
+_THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
 def open_text(path: Path, options: Options) -> Source:
     head, _ = next(_blocks_of_lines(path), ([], 0.0))
     layout = find_layout(head[:_MAX_TITLE_LINES], options)
     if layout.width > MAX_COLUMNS:
-        raise FormatError(f"not a recording: its rows have {layout.width} columns, over the limit of {MAX_COLUMNS}")
+        raise FormatError(
+            f"not a recording: its rows have {layout.width} columns, over the limit of {MAX_COLUMNS}"
+        )
     sample = _sample(head[layout.first_row :], layout)
-    if options.columns is None and layout.names is None:  # a separator at the end of each row makes no column
-        while np.isnan(sample[-1]).all():
-            sample.pop()
+    # A separator at the end of each row makes no column.
+    needed = len(options.columns or layout.names or "txy")
+    while len(sample) > needed and np.isnan(sample[-1]).all():
+        sample.pop()
     roles = find_roles(layout.names, sample, options, None)
     roles += ("_",) * (layout.width - len(roles))
 
@@ -41,7 +47,14 @@ def open_text(path: Path, options: Options) -> Source:
             yield _parse(lines[skip:], start + skip + 1, layout, roles), progress
             start += len(lines)
 
-    return Source("text", None, table_decoder(Table(layout.names, sample, rows), roles, options.time_unit or layout.unit))
+    decode = table_decoder(Table(layout.names, sample, rows), roles, options.time_unit or layout.unit)
+    return Source("text", _stated_sensor(layout.names or []), decode)
+
+
+def _stated_sensor(names: Sequence[str]) -> Sensor | None:
+    """faery names its columns as in `x@320` and `y@240`."""
+    sides = {match[1]: match[2] for name in names if (match := re.fullmatch(r"([xy])@(\d{1,9})", name))}
+    return header_sensor(int(sides["y"]), int(sides["x"])) if len(sides) == 2 else None
 
 
 def _blocks_of_lines(path: Path) -> Iterator[tuple[list[str], float]]:
@@ -64,11 +77,14 @@ def _sample(lines: Sequence[str], layout: Layout) -> list[Array]:
 
 
 def _parse(lines: list[str], first_number: int, layout: Layout, roles: Roles) -> list[Array]:
-    try:
+    with suppress(ValueError):
         return _load(lines, layout.separator, roles)
-    except ValueError:
-        rows = [_tidy(line, number, layout, roles) for number, line in enumerate(lines, first_number)]
-        return _load(rows, ",", roles)
+    with suppress(ValueError):  # what pandas or a spreadsheet does to every row is undone in bulk
+        text = "\n".join(lines).lower().replace("true", "1").replace("false", "0")
+        text = text if layout.separator == "," else text.replace(",", ".")
+        return _load(text.split("\n"), layout.separator, roles)
+    rows = [_tidy(line, number, layout, roles) for number, line in enumerate(lines, first_number)]
+    return _load(rows, ",", roles)
 
 
 def _load(lines: list[str], separator: str | None, roles: Roles) -> list[Array]:
@@ -100,5 +116,10 @@ def _tidy(line: str, number: int, layout: Layout, roles: Roles) -> str:
         value = "0" if role == "_" else as_number(cell)
         if value is None or (role in "txy" and not any(map(str.isdigit, cell))):
             raise FormatError(f"line {number} has {cell[:40]!r} for {role}, which is not a number")
+        if role != "_" and layout.separator == "," and _THOUSANDS.fullmatch(cell):
+            raise FormatError(
+                f"line {number} has {cell!r} for {role}, where the comma may mark decimals or thousands: "
+                "save the file with plain numbers"
+            )
         values.append(value)
     return ",".join(values)

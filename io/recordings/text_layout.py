@@ -11,8 +11,11 @@ from spikesim.io.recordings.options import GIVE_COLUMNS, GIVE_TIME_UNIT, Options
 
 # None is any run of white space. The comma comes late because beside the others it is a decimal mark.
 _SEPARATORS = (";", "\t", "|", ",", None)
-_POLARITY_WORDS = {"true": "1", "on": "1", "+": "1", "false": "0", "off": "0", "-": "0"}
+_POLARITY_WORDS = {"true": "1", "on": "1", "false": "0", "off": "0"}
 _NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_SPREADSHEET_ERROR = re.compile(
+    r"\s*#(?:[A-Z/0]+[!?]|N/A|##+)\s*[,;\t]"
+)  # #DIV/0! starts a row, not a comment
 _COARSE_UNITS = "|".join(pattern for unit, pattern in UNIT_WORDS.items() if unit != "us")
 _UNIT_REMARK = re.compile(rf"\b(?:time\w*|t|units?)\b[^\d\n]{{0,24}}?(?<![\w'])(?:{_COARSE_UNITS})\b", re.I)
 
@@ -30,7 +33,10 @@ def split(line: str, separator: str | None) -> list[str]:
     if separator is None:
         line = " ".join(line.split())
     try:
-        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))]
+        cells = [
+            cell.strip()
+            for cell in next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
+        ]
     except csv.Error:
         return [line]
     return cells if any(cells) else []
@@ -43,7 +49,7 @@ def as_number(cell: str) -> str | None:
 
 
 def is_comment(line: str) -> bool:
-    return line.lstrip().startswith(("#", "%", "//"))
+    return line.lstrip().startswith(("#", "%", "//")) and not _SPREADSHEET_ERROR.match(line)
 
 
 def find_layout(lines: Sequence[str], options: Options) -> Layout:
@@ -54,7 +60,9 @@ def find_layout(lines: Sequence[str], options: Options) -> Layout:
             if not is_comment(line) and sum(as_number(cell) is not None for cell in cells) >= 3:
                 header = _header(lines[:index], separator, cells, options)
                 if header or all(as_number(cell) is not None for cell in cells if cell) or options.columns:
-                    return _with_header(lines, Layout(separator, index, len(cells), None, None), header, options)
+                    return _with_header(
+                        lines, Layout(separator, index, len(cells), None, None), header, options
+                    )
     for separator in _SEPARATORS:  # a header and no events
         written = [index for index, line in enumerate(lines) if split(line, separator)]
         if written and names_events(names := _names(lines[written[-1]], separator)):
@@ -86,7 +94,7 @@ def _header(
         if len(roles) >= 2 or (separator and len(names) == len(row) and all(names)):
             raise FormatError(
                 f"its header ({written[-1].strip()[:80]!r}) does not name t, x and y among "
-                f"the {len(row)} columns below it: {GIVE_COLUMNS}"
+                f"the {len(row)} columns that line {len(above) + 1} has: {GIVE_COLUMNS}"
             )
     return None
 

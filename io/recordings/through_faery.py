@@ -1,7 +1,9 @@
 """What the formats that faery decodes have in common. faery is imported only when one of them is opened."""
 
+import importlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -10,12 +12,16 @@ from spikesim.errors import FormatError
 from spikesim.io.recordings.source import Block
 from spikesim.units import MAX_TIME
 
+PACKET_BYTES = (
+    2**16
+)  # of an EVT or Event Stream file, for each packet that faery yields; only progress uses it
+
 
 @contextmanager
-def faery_errors() -> Iterator[None]:
-    """faery reports a bad file as a RuntimeError, or as a Rust panic, which is not even an Exception."""
+def using_faery() -> Iterator[Any]:
+    """The faery module. It reports a bad file as a RuntimeError, or as a Rust panic, which is no Exception."""
     try:
-        yield
+        yield importlib.import_module("faery")
     except BaseException as error:
         if not isinstance(error, RuntimeError) and type(error).__name__ != "PanicException":
             raise
