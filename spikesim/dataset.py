@@ -152,11 +152,11 @@ def _from_pairs(data: Any, shape: Shape | None) -> Dataset:
     if not len(data):
         raise InputError("the data set has no samples")
     first, _ = _pair(data, 0)
+    labels = _stated_labels(data)
     if _is_structured(first):
         shape = shape or tonic_sensor(data)
-    elif not isinstance(first, Events | Spikes):
+    elif labels is not None and not isinstance(first, Events | Spikes):
         shape = shape or _extent(first, 0)
-    labels = _stated_labels(data)
     if labels is None or shape is None:  # one pass finds what is not stated, and keeps no sample
         pairs = (_pair(data, index) for index in range(len(data)))
         seen = [(_extent(sample, index), label) for index, (sample, label) in enumerate(pairs)]
@@ -173,7 +173,7 @@ def _from_pairs(data: Any, shape: Shape | None) -> Dataset:
 
 def _stated_labels(data: Any) -> Any:
     """The labels of a data set that lists them, as tonic's do; else None."""
-    targets = getattr(data, "targets", ())
+    targets: Any = getattr(data, "targets", ())
     if len(targets) != len(data) or getattr(data, "transforms", None) is not None:
         return None
     if (relabel := getattr(data, "target_transform", None)) is not None:

@@ -2,11 +2,13 @@
 
 import csv
 import re
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
 from spikesim.errors import FormatError
 from spikesim.io.datasets.folders import plain
+from spikesim.units import MAX_TIME
 
 CLASSES = 11
 
@@ -15,8 +17,8 @@ _COLUMNS = {
     "startTime_usec": re.compile(r"start(time)?(us|usec)?"),
     "endTime_usec": re.compile(r"end(time)?(us|usec)?"),
 }
-# No exponents: a spreadsheet that writes 1.59E+08 has thrown the microseconds away.
-_WHOLE_NUMBER = re.compile(r"\+?(\d{1,18})([.,]00?)?", re.ASCII)
+_DECIMAL = re.compile(r"\+?\d{1,18}([.,]00?|(\.\d{1,30})?e[+-]?\d\d?)?", re.ASCII | re.IGNORECASE)
+_GROUPED = re.compile(r"\d{1,3}([,.'\s]\d{3}){2,5}")  # one group alone, 1.000, could be a fraction
 
 
 class Clip(NamedTuple):
@@ -38,11 +40,13 @@ def read_clips(path: Path) -> list[Clip]:
     """Every row, in the file's order. Classes may repeat or be missing, and rows may overlap."""
     lines = list(enumerate(read_lines(path), 1))
     lines = [(number, line) for number, line in lines if plain(line)]
-    body, separator, columns, width = _layout(lines)
+    body, separator, columns, width = _layout(path, lines)
     clips = []
     for number, line in body:
         cells = _cells(line, separator)
-        if not line.lstrip().startswith("#") and _find_columns(cells) != columns:
+        # A spreadsheet's #N/A beside numbers is a broken row, not a comment.
+        is_comment = line.lstrip().startswith("#") and not any(map(_whole_number, cells))
+        if not is_comment and _find_columns(cells) != columns:
             if any(cells[width:]):  # 1,158,826 must not pass for class 1 from 158 to 826
                 raise FormatError(f"{path}, line {number} has more cells than the {width} columns above it")
             clips.append(_clip(cells, columns, f"{path}, line {number}"))
@@ -51,16 +55,16 @@ def read_clips(path: Path) -> list[Clip]:
     return clips
 
 
-def _layout(lines: list[tuple[int, str]]) -> tuple[list[tuple[int, str]], str, list[int], int]:
+def _layout(path: Path, lines: list[tuple[int, str]]) -> tuple[list[tuple[int, str]], str, list[int], int]:
     """The lines below the header, their separator, where the three columns are, and how many there are."""
     for place, (_, line) in enumerate(lines):
         for separator in ",;\t| ":
             cells = _cells(line, separator)
             if columns := _find_columns(cells):
                 return lines[place + 1 :], separator, columns, len(cells)
-            if len(cells) == 3 and all(map(_WHOLE_NUMBER.fullmatch, cells)):  # data before any header
+            if len(cells) == 3 and None not in map(_whole_number, cells):  # data before any header
                 return lines, separator, [0, 1, 2], 3
-    return lines, ",", [0, 1, 2], 3
+    raise FormatError(f"{path} has no rows under the columns {', '.join(_COLUMNS)}: is one missing?")
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -74,16 +78,27 @@ def _find_columns(cells: list[str]) -> list[int] | None:
     return [places[0] for places in found] if all(len(places) == 1 for places in found) else None
 
 
+def _whole_number(cell: str) -> int | None:
+    if _GROUPED.fullmatch(cell):
+        return int(re.sub(r"\D", "", cell))
+    if not _DECIMAL.fullmatch(cell):
+        return None
+    value = Decimal(cell.replace(",", "."))
+    # A spreadsheet that writes 1.59E+08 has thrown the microseconds away.
+    has_every_digit = int(value.as_tuple().exponent) <= 0
+    return int(value) if has_every_digit and value == int(value) < MAX_TIME else None
+
+
 def _clip(cells: list[str], columns: list[int], where: str) -> Clip:
     values = []
     for name, column in zip(_COLUMNS, columns, strict=True):
         cell = cells[column] if column < len(cells) else ""
-        if not (match := _WHOLE_NUMBER.fullmatch(cell)):
+        if (value := _whole_number(cell)) is None:
             raise FormatError(
-                f"{where}: {name} is {cell[:40]!r}, but must be a whole number in plain digits; "
+                f"{where}: {name} is {cell[:40]!r}, but must be a whole number with all its digits; "
                 f"the columns are {', '.join(_COLUMNS)}"
             )
-        values.append(int(match[1]))
+        values.append(value)
     gesture, start, end = values
     if not 1 <= gesture <= CLASSES:
         raise FormatError(f"{where}: class is {gesture}, but must be 1 to {CLASSES}")

@@ -149,6 +149,8 @@ def test_real_label_files(data, tmp_path):
         'note\tEnd time (us)\tClass\tStart time (us)\r"a, b"\t2000\t3\t1000\r',
         '"class", "startTime_usec", "endTime_usec"\n# checked\n"3", "1000", "2000"\n',
         "3  1000  2000\n",
+        "3.000000000000000000e+00 1.000000000000000000e+03 2.000000000000000000e+03\n",
+        HEADER + '3,"0,001,000","0,002,000"',
     ],
 )
 def test_labels_as_people_save_them(tmp_path, text):
@@ -162,11 +164,13 @@ def test_labels_as_people_save_them(tmp_path, text):
     [
         (HEADER + "12,1,2", "line 2: class is 12"),
         (HEADER + "1,5,2", "not after its start"),
-        (HEADER + "1,1.59E+08,1.64E+08", "plain digits"),
-        (HEADER + "1,1.000,2.000", "plain digits"),
+        (HEADER + "1,1.59E+08,1.64E+08", "all its digits"),
+        (HEADER + "1,1.000,2.000", "all its digits"),
         (HEADER + "1,158,826,387,164,495,109", "more cells than"),
         (HEADER + "1,5", "endTime_usec is ''"),
         ("class,startTime_ms,endTime_ms\n1,1,2", "the columns are"),
+        (HEADER + "#N/A,1,2\n1,3,4", "class is '#N/A'"),
+        ("class,startTime_usec\n1,2", "is one missing"),
         (HEADER, "has no rows"),
     ],
 )
