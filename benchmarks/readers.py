@@ -1,8 +1,8 @@
 """Speed and memory of the recording readers, on synthetic files: `python benchmarks/readers.py`.
 
-Each file is read in a process of its own, at the usual size and at ten times that. Speed is events per second
-of CPU time with the file in the page cache, best of three; memory is how far streaming raised the peak resident
-set. Exits with 1 if one of our own binary readers streams under 50 M events/s, or its memory grows with the file.
+Each file is read in a process of its own, at the usual size and at ten times that. Speed is events per
+second of CPU time with the file in the page cache, best of three; memory is how far streaming raised the
+peak resident set. Exits with 1 if a reader in `OUR_BINARY` streams under 50 M events/s, or its memory grows.
 """
 
 import argparse
@@ -197,7 +197,7 @@ def main() -> int:
             missed.append(name)
     if missed:
         print(f"Short of the goal: {'; '.join(missed)}", file=sys.stderr)
-    return bool(missed)
+    return 1 if missed else 0
 
 
 if __name__ == "__main__":

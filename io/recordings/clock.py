@@ -100,16 +100,16 @@ class Clock:
         if lateness.max() > MAX_STEP_BACK and self._on_reset != "sort":
             first = int((lateness > MAX_STEP_BACK).argmax())
             raise FormatError(
-                f"event {self._seen + first} is {format_us(int(lateness[first]))} earlier than one before it; "
-                "if the file is not in time order, give clock_reset='sort' (--clock-reset sort)"
+                f"event {self._seen + first} is {format_us(int(lateness[first]))} earlier than one before "
+                "it; if the file is not in time order, give clock_reset='sort' (--clock-reset sort)"
             )
         return int(np.count_nonzero(lateness))
 
     def _reset_error(self, index: int, time: int, step: int) -> FormatError:
         could_wrap = self._period is not None and step < -self._period // 2
         return FormatError(
-            f"time steps back from {time - step} to {time} us at event {self._seen + index}: a clock reset, or "
-            "damage. Give clock_reset='join' (--clock-reset join) to carry on from the time reached, "
+            f"time steps back from {time - step} to {time} us at event {self._seen + index}: a clock reset, "
+            "or damage. Give clock_reset='join' (--clock-reset join) to carry on from the time reached, "
             + ("'wrap' if the counter wrapped during a long silence, " if could_wrap else "")
             + "or 'sort' if the file is just not in time order"
         )

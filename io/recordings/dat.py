@@ -1,4 +1,4 @@
-"""Prophesee DAT, version 2: `%` lines, a type byte and a size byte, then little-endian time and data words."""
+"""Prophesee DAT, version 2: `%` lines, a type byte and a size byte, then little-endian time and data."""
 
 import re
 from pathlib import Path

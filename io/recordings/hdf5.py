@@ -1,4 +1,4 @@
-"""Events in HDF5: an N x 4 dataset named `events`, a compound dataset, or a group with a dataset per field."""
+"""Events in HDF5: an N x 4 dataset named `events`, a compound dataset, or one dataset per field."""
 
 import math
 from collections.abc import Iterator
@@ -135,7 +135,7 @@ def _check_stored(dataset: Any) -> None:
     for code, _, _, name in map(layout.get_filter, range(layout.get_nfilters())):
         if not h5py.h5z.filter_avail(code):
             raise FormatError(
-                f"{dataset.name!r} is compressed with HDF5 filter {code} ({name.decode('ascii', 'replace')}), "
+                f"{dataset.name!r} is compressed with filter {code} ({name.decode('ascii', 'replace')}), "
                 "which is not installed: set HDF5_PLUGIN_PATH to the folder of its plugin"
             )
 

@@ -75,6 +75,6 @@ def _columns(columns: str | Sequence[str]) -> tuple[str, ...]:
     roles = tuple(re.sub(r"[\s,]", "", text.lower()).replace("-", "_"))
     if sorted(role for role in roles if role != "_") not in (list("txy"), list("ptxy")):
         raise InputError(
-            f"columns must list t, x, y and optionally p once each, and _ for a column to skip; got {columns!r}"
+            f"columns must list t, x, y and optionally p once each, and _ for any to skip; got {columns!r}"
         )
     return roles

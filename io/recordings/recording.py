@@ -60,7 +60,7 @@ class Recording:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """(2, height, width). If the file names no sensor, one pass finds the smallest that holds its events."""
+        """(2, height, width). If the file names no sensor, a pass over it finds the smallest that fits."""
         if self._sensor is None:
             with self._naming_the_file():
                 extents = [_extent(decoded.events) for decoded in self._source.decode()]
@@ -124,8 +124,8 @@ class Recording:
                 outside = (events.y.view(np.uint16) >= height) | (events.x.view(np.uint16) >= width)
                 first = int(outside.argmax())
                 raise FormatError(
-                    f"event {seen + first} (t={events.t[first]}, x={events.x[first]}, y={events.y[first]}) is "
-                    f"outside the sensor, {width} wide and {height} high; if the sensor is another, {GIVE_SHAPE}"
+                    f"event {seen + first} (t={events.t[first]}, x={events.x[first]}, y={events.y[first]}) "
+                    f"is outside the sensor, {width} wide and {height} high; for another sensor, {GIVE_SHAPE}"
                 )
             seen += len(events.t)
             self.skipped += skipped

@@ -37,7 +37,7 @@ class Block(NamedTuple):
 
 
 class Decoded(NamedTuple):
-    """A stretch of a file: its events in file order, how many other words it held, and where it ends (0 to 1)."""
+    """A stretch of a file: its events in file order, its count of other words, and where it ends (0 to 1)."""
 
     events: Block
     skipped: int

@@ -1,4 +1,4 @@
-"""CSV and other text: one event a line. NumPy parses regular stretches, and the rest is tidied line by line."""
+"""CSV and other text: one event a line. NumPy parses regular stretches; the rest is tidied line by line."""
 
 import io
 import json
@@ -109,7 +109,7 @@ def _tidy(line: str, number: int, layout: Layout, roles: Roles) -> str:
         return ""
     if any(cells[layout.width :]) or set(roles[len(cells) :]) - {"_"}:
         raise FormatError(
-            f"line {number} ({line[:80]!r}) has {len(cells)} columns, not {layout.width}: truncated or damaged"
+            f"line {number} ({line[:80]!r}) does not have {layout.width} columns: truncated or damaged"
         )
     values = []
     for role, cell in zip(roles, cells + [""] * layout.width, strict=False):

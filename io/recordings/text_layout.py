@@ -84,9 +84,8 @@ def _header(
     for index in reversed(range(len(above))):
         for candidate in (separator, *_SEPARATORS):
             names = _names(above[index], candidate)
-            if names_events(names) and len(names) <= len(row) + 1 and not any(row[len(names) :]):
-                if not any(names[len(row) :]):
-                    return index, (names + [""] * len(row))[: len(row)]
+            if names_events(names) and not any(row[len(names) :]) and not any(names[len(row) :]):
+                return index, (names + [""] * len(row))[: len(row)]
     written = [line for line in above if split(line, separator)]
     if written and options.columns is None:
         names = _names(written[-1], separator)

@@ -19,7 +19,7 @@ PACKET_BYTES = (
 
 @contextmanager
 def using_faery() -> Iterator[Any]:
-    """The faery module. It reports a bad file as a RuntimeError, or as a Rust panic, which is no Exception."""
+    """faery, which reports a bad file as a RuntimeError, or as a Rust panic that is no Exception."""
     try:
         yield importlib.import_module("faery")
     except BaseException as error:

@@ -3,9 +3,9 @@ import itertools
 import h5py
 import numpy as np
 import pytest
-
 from recordings import writers
 from recordings.writers import fields, hdf5, npy, npz, rows, sample, structured
+
 from spikesim import FormatError
 from spikesim.io.recordings import read_events
 

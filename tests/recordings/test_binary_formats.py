@@ -3,9 +3,9 @@ import struct
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from recordings import writers
 from recordings.writers import FORMATS, rows, sample
+
 from spikesim import FormatError, InputError
 from spikesim.io.recordings import open_events, read_events
 

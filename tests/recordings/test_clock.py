@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
 from recordings import writers
 from recordings.writers import at_times, rows
+
 from spikesim import FormatError
 from spikesim.io.recordings import open_events, read_events
 

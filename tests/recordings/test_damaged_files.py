@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from recordings import writers
 from recordings.writers import FORMATS, rows, sample
+
 from spikesim import Events, FormatError
 from spikesim.io.recordings import read_events
 

@@ -3,8 +3,8 @@ import itertools
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from recordings.writers import rows, sample, text
+
 from spikesim import FormatError
 from spikesim.io.recordings import read_events
 
