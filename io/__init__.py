@@ -1,0 +1,21 @@
+"""Recordings, data sets, rasters and saved networks."""
+
+from spikesim.io.datasets import load_dataset
+from spikesim.io.nwb import to_neo, write_nwb
+from spikesim.io.raster_reader import read_raster, read_readings
+from spikesim.io.raster_writer import RasterWriter, write_raster
+from spikesim.io.recordings import ReadOptions, Recording, open_events, read_events
+
+__all__ = [
+    "RasterWriter",
+    "ReadOptions",
+    "Recording",
+    "load_dataset",
+    "open_events",
+    "read_events",
+    "read_raster",
+    "read_readings",
+    "to_neo",
+    "write_nwb",
+    "write_raster",
+]

@@ -1,0 +1,5 @@
+"""Learning rules, losses and optimisers."""
+
+from spikesim.learning.stdp import STDP
+
+__all__ = ["STDP"]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from spikesim.errors import InputError
 from spikesim.units import MAX_TIME
@@ -42,6 +42,16 @@ def finite(values: ArrayLike, name: str) -> Array:
     return array
 
 
+def within(values: Array, dtype: DTypeLike, name: str) -> Array:
+    """`values` as they are, refusing any that would not be finite in `dtype`."""
+    largest = np.finfo(dtype).max if np.issubdtype(dtype, np.floating) else np.iinfo(np.dtype(dtype)).max
+    if values.size and not max(float(values.max()), -float(values.min())) <= float(largest):
+        raise InputError(
+            f"{name} must be within +-{largest:.3g} for {np.dtype(dtype)}, got {abs(finite(values, name)).max()}"
+        )
+    return values
+
+
 def whole_numbers(values: ArrayLike, name: str, low: int, high: int) -> Array:
     """`values` as a 1-D array of whole numbers in [low, high), in the dtype they came in."""
     array = finite(values, name)
@@ -58,7 +68,9 @@ def whole_numbers(values: ArrayLike, name: str, low: int, high: int) -> Array:
 
 def times(values: ArrayLike, name: str) -> NDArray[np.int64]:
     """`values` as contiguous int64 microseconds."""
-    return np.ascontiguousarray(whole_numbers(values, f"{name} (microseconds)", -MAX_TIME, MAX_TIME), np.int64)
+    return np.ascontiguousarray(
+        whole_numbers(values, f"{name} (microseconds)", -MAX_TIME, MAX_TIME), np.int64
+    )
 
 
 def same_length(owner: str, **arrays: Array) -> None:

@@ -1,0 +1,56 @@
+"""Pair-based spike-timing-dependent plasticity."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Literal
+
+from spikesim.errors import InputError
+from spikesim.spike_rule import Constants, Side, SpikeRule, SpikeTrace
+from spikesim.units import ms
+
+
+@dataclass(frozen=True)
+class STDP(SpikeRule):
+    """Every pair of an arrival and a postsynaptic spike counts.
+
+    An arrival `lag` >= 0 before the spike adds a_plus exp(-lag / tau_plus), and one `lag` > 0 after it takes off
+    a_minus exp(-lag / tau_minus). Soft bounds scale each step by the share of [w_min, w_max] that lies ahead.
+    """
+
+    a_plus: float = 0.01
+    a_minus: float = 0.0105
+    tau_plus: timedelta = 20 * ms
+    tau_minus: timedelta = 20 * ms
+    w_min: float = 0.0
+    w_max: float = 1.0
+    bounds: Literal["hard", "soft"] = "hard"
+
+    pre_traces = {"trace": SpikeTrace("tau_plus")}
+    post_traces = {"trace": SpikeTrace("tau_minus")}
+
+    @staticmethod
+    def on_arrival(w: float, pre: Side, post: Side, rule: Constants) -> float:
+        step = rule.a_minus * post.trace
+        return max(w - (step * (w - rule.w_min) * rule.softness if rule.softness else step), rule.w_min)
+
+    @staticmethod
+    def on_post(w: float, pre: Side, post: Side, rule: Constants) -> float:
+        step = rule.a_plus * pre.trace
+        return min(w + (step * (rule.w_max - w) * rule.softness if rule.softness else step), rule.w_max)
+
+    def constants(self) -> dict[str, Any]:
+        return super().constants() | {"softness": (self.bounds == "soft") / (self.w_max - self.w_min)}
+
+    def validate(self) -> None:
+        self.require(self.a_plus >= 0, "a_plus", "at least 0")
+        self.require(self.a_minus >= 0, "a_minus", "at least 0 (it is subtracted)")
+        self.require(self.w_max > self.w_min, "w_max", f"above w_min, {self.w_min}")
+        self.require(self.bounds in ("hard", "soft"), "bounds", '"hard" or "soft"')
+
+    def check_weights(self, lowest: float, highest: float) -> None:
+        slack = 1e-6 * (self.w_max - self.w_min)  # a bound that was rounded to float32
+        if lowest < self.w_min - slack or highest > self.w_max + slack:
+            raise InputError(
+                f"STDP: the weights span [{lowest:g}, {highest:g}], outside its bounds "
+                f"[{self.w_min:g}, {self.w_max:g}]; set w_min and w_max"
+            )

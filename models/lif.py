@@ -1,0 +1,39 @@
+"""The leaky integrate-and-fire neuron."""
+
+from dataclasses import dataclass
+from math import expm1, inf
+
+import numpy as np
+
+from spikesim.model import Model, Neuron, Reset, Variable
+from spikesim.parameters import Duration, PerNeuron
+from spikesim.units import ms
+
+
+@dataclass(frozen=True)
+class LIF(Model):
+    """tau dv/dt = rest + bias - v. A spike adds its weight to v."""
+
+    tau: Duration = 20 * ms
+    threshold: PerNeuron = 1.0
+    reset: Reset = 0.0
+    refractory: Duration = 0 * ms
+    rest: PerNeuron = 0.0
+    bias: PerNeuron = 0.0
+
+    state = {"v": Variable("rest")}
+
+    @staticmethod
+    def advance(n: Neuron, dt: float) -> None:
+        # expm1 keeps float32 accurate over microsecond steps, where exp would round to nearly 1.
+        n.v += (n.v - (n.rest + n.bias)) * expm1(-dt / n.tau)
+
+    @staticmethod
+    def crossing(n: Neuron) -> float:
+        # v rises ever more slowly, so its tangent reaches threshold first.
+        goal = n.rest + n.bias
+        return n.tau * (n.threshold - n.v) / (goal - n.v) if goal > n.threshold else inf
+
+    @property
+    def fires_unaided(self) -> bool:
+        return bool(np.any(np.add(self.rest, self.bias) > self.threshold))

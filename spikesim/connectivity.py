@@ -1,0 +1,189 @@
+"""Which neurons reach which, and how strongly."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spikesim import checks
+from spikesim.checks import Array, Shape
+from spikesim.errors import InputError
+
+Pair = tuple[int, int]  # (height, width)
+_MAX_SYNAPSE_DELAY_US = 2**31
+
+
+def _pair(value: int | Sequence[int], name: str, minimum: int) -> Pair:
+    values: Any = [value] * 2 if np.ndim(value) == 0 else value
+    if len(values) != 2:
+        raise InputError(f"{name} must be one number or (height, width), got {value!r}")
+    return checks.count(values[0], name, minimum=minimum), checks.count(values[1], name, minimum=minimum)
+
+
+def _as_map(shape: Shape, owner: str) -> Shape:
+    if len(shape) not in (2, 3):
+        raise InputError(f"{owner} needs a source of shape (channels, height, width), got {shape}")
+    return (1, *shape)[-3:]
+
+
+class Dense:
+    """Every source reaches every target: `weights[pre, post]`."""
+
+    def __init__(self, weights: ArrayLike) -> None:
+        self.weights = checks.finite(weights, "Dense: weights")
+
+    def output_shape(self, source: Shape, target: Shape) -> Shape:
+        if self.weights.shape != (expected := (math.prod(source), math.prod(target))):
+            hint = "; transpose them" if self.weights.shape == expected[::-1] else ""
+            raise InputError(
+                f"Dense: weights[pre, post] must have shape {expected}, got {self.weights.shape}{hint}"
+            )
+        return target
+
+    def with_weights(self, weights: ArrayLike) -> "Dense":
+        return Dense(weights)
+
+
+class Sparse:
+    """Synapse k goes from `pre[k]` to `post[k]`. Repeated pairs add.
+
+    `weights` and `delays_us` are one value for each synapse, or one for all. `delays_us` adds to the
+    connection's delay.
+    """
+
+    def __init__(
+        self, pre: ArrayLike, post: ArrayLike, weights: ArrayLike, delays_us: ArrayLike | None = None
+    ) -> None:
+        self.pre = _indices(pre, "Sparse: pre", 2**31)
+        self.post = _indices(post, "Sparse: post", 2**31)
+        self.weights = checks.finite(weights, "Sparse: weights")
+        if self.weights.ndim > 1:
+            raise InputError(
+                f"Sparse: weights must be one number or one-dimensional, got {self.weights.shape}"
+            )
+        self.delays_us: Array | None = None
+        arrays = {"pre": self.pre, "post": self.post} | (
+            {"weights": self.weights} if self.weights.ndim else {}
+        )
+        if delays_us is not None:
+            delays = np.broadcast_to(delays_us, self.pre.shape) if np.ndim(delays_us) == 0 else delays_us
+            self.delays_us = arrays["delays_us"] = _indices(
+                delays, "Sparse: delays_us", _MAX_SYNAPSE_DELAY_US
+            )
+        checks.same_length("Sparse", **arrays)
+
+    def output_shape(self, source: Shape, target: Shape) -> Shape:
+        checks.whole_numbers(self.pre, "Sparse: pre", 0, math.prod(source))
+        checks.whole_numbers(self.post, "Sparse: post", 0, math.prod(target))
+        if self.delays_us is not None:
+            checks.whole_numbers(self.delays_us, "Sparse: delays_us", 0, _MAX_SYNAPSE_DELAY_US)
+        return target
+
+    def with_weights(self, weights: ArrayLike) -> "Sparse":
+        return Sparse(self.pre, self.post, weights, self.delays_us)
+
+
+def _indices(values: ArrayLike, name: str, limit: int) -> Array:
+    array = checks.whole_numbers(values, name, 0, limit)
+    return array if array.dtype.kind in "iu" and array.dtype != np.uint64 else array.astype(np.int32)
+
+
+class Conv2d:
+    """Cross-correlation with a shared `kernel[out, in, height, width]`, as in PyTorch."""
+
+    def __init__(
+        self, kernel: ArrayLike, stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0
+    ) -> None:
+        self.weights = checks.finite(kernel, "Conv2d: kernel")
+        if self.weights.ndim != 4 or not self.weights.size:
+            raise InputError(
+                f"Conv2d: kernel must have shape [out, in, height, width], got {self.weights.shape}"
+            )
+        self.stride = _pair(stride, "Conv2d: stride", 1)
+        self.padding = _pair(padding, "Conv2d: padding", 0)
+
+    @property
+    def kernel(self) -> Array:
+        return self.weights
+
+    def output_shape(self, source: Shape, target: Shape = ()) -> Shape:
+        channels, *sides = _as_map(source, "Conv2d")
+        filters, inputs, *window = self.weights.shape
+        if inputs != channels:
+            raise InputError(f"Conv2d: the kernel takes {inputs} channels, but its source has {channels}")
+        height, width = ((sides[k] + 2 * self.padding[k] - window[k]) // self.stride[k] + 1 for k in (0, 1))
+        if min(height, width) < 1:
+            raise InputError(f"Conv2d: a kernel of {tuple(window)} does not fit a source of {tuple(sides)}")
+        return filters, height, width
+
+    def with_weights(self, weights: ArrayLike) -> "Conv2d":
+        return Conv2d(weights, self.stride, self.padding)
+
+
+class SumPool2d:
+    """Sums each channel over tiles of `size`. Rows and columns that fill no whole tile are dropped."""
+
+    def __init__(self, size: int | Sequence[int]) -> None:
+        self.size = _pair(size, "SumPool2d: size", 1)
+
+    def output_shape(self, source: Shape, target: Shape = ()) -> Shape:
+        channels, height, width = _as_map(source, "SumPool2d")
+        if height < self.size[0] or width < self.size[1]:
+            raise InputError(f"SumPool2d: a tile of {self.size} does not fit a source of {(height, width)}")
+        return channels, height // self.size[0], width // self.size[1]
+
+
+Weighted = Dense | Sparse | Conv2d
+Connectivity = Weighted | SumPool2d
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """A chain in its one normal form: pool the source, apply the weights, pool the result."""
+
+    source_shape: Shape
+    pool_before: Pair
+    pooled_shape: Shape
+    weighted: Weighted | None
+    pool_after: Pair
+    output_shape: Shape
+
+    @classmethod
+    def of(cls, chain: Sequence[Connectivity], source: Shape, target: Shape) -> "Wiring":
+        """Checks that `chain` leads from `source` to `target`."""
+        pools, weighted, shape, pooled = [(1, 1), (1, 1)], None, source, source
+        for step in chain:
+            if not isinstance(step, Connectivity):
+                raise InputError(
+                    f"connectivity must be Dense, Sparse, Conv2d or SumPool2d, got {type(step).__name__}; "
+                    "for a matrix, write Dense(weights)"
+                )
+            if weighted is not None and not (isinstance(weighted, Conv2d) and isinstance(step, SumPool2d)):
+                raise InputError(
+                    "a chain has one step with weights, and only SumPool2d after a Conv2d can follow it; "
+                    f"put a population between {type(weighted).__name__} and {type(step).__name__}"
+                )
+            shape = step.output_shape(shape, target)
+            if isinstance(step, SumPool2d):
+                height, width = pools[weighted is not None]
+                pools[weighted is not None] = (height * step.size[0], width * step.size[1])
+                pooled = shape if weighted is None else pooled
+            else:
+                weighted = step
+        if not chain or target not in (shape, (math.prod(shape),), shape[1:] if shape[0] == 1 else None):
+            raise InputError(
+                f"the connectivity gives shape {shape if chain else ()}, but the target has {target}"
+            )
+        return cls(source, pools[0], pooled, weighted, pools[1], shape)
+
+    def pooled_sources(self) -> Array | None:
+        """For each source neuron its number after pooling, or -1 if it is dropped; None without pooling."""
+        if self.pool_before == (1, 1):
+            return None
+        channel, y, x = np.indices(_as_map(self.source_shape, "SumPool2d"), np.int32, sparse=True)
+        _, height, width = self.pooled_shape
+        y, x = y // self.pool_before[0], x // self.pool_before[1]
+        return np.where((y < height) & (x < width), (channel * height + y) * width + x, np.int32(-1)).ravel()

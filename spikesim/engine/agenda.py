@@ -1,0 +1,43 @@
+"""Kernels of different kinds, called through one loop."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.engine.queue import NEVER
+from spikesim.native import Struct, call
+from spikesim.native.compiler import Kernel
+
+POLL = -NEVER  # nothing is due at this time, so a kernel called with it only says when it next is
+
+
+class Agenda(Struct):
+    """Tasks, each a kernel and its struct. Called with a time, a task acts and returns when it is next due."""
+
+    kernels: Array
+    structs: Array
+    due: Array
+
+    def __init__(self, tasks: Sequence[tuple[Kernel, Struct]]) -> None:
+        super().__init__(
+            kernels=np.array([kernel.address for kernel, _ in tasks], np.int64),
+            structs=np.array([struct.address for _, struct in tasks], np.int64),
+            due=np.full(len(tasks), NEVER),
+        )
+        self._alive = tuple(tasks)
+
+
+def run_task(agenda: Agenda, task: int, t: int) -> int:
+    due: int = call(agenda.kernels[task], agenda.structs[task], t)
+    return due
+
+
+def run_due(agenda: Agenda, t: int) -> int:
+    """Run the tasks that are due at `t`, in order, and return when the next one is."""
+    soonest = NEVER
+    for task in range(len(agenda.due)):
+        if agenda.due[task] == t or t == POLL:
+            agenda.due[task] = run_task(agenda, task, t)
+        soonest = min(soonest, agenda.due[task])
+    return soonest

@@ -1,0 +1,106 @@
+"""Sparse connections whose synapses differ in delay.
+
+A source has one axon for each of its delays. A spike is one entry in a heap, and visits those axons in turn.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.connectivity import Sparse
+from spikesim.engine.plasticity import move_traces
+from spikesim.engine.port import PLASTIC, next_arrival, pooled_source
+from spikesim.engine.queue import NEVER
+from spikesim.engine.sparse import SparsePort, send
+from spikesim.native.compiler import Kernel
+from spikesim.sorting import first_positions, stable_order
+
+
+class DelayedPort(SparsePort):
+    first_axon: Array  # source s has the axons first_axon[s] to first_axon[s + 1], by rising delay
+    lag: Array  # each axon's delay beyond the port's own
+    gap: Array  # the time from each axon to the source's next; 0 at its last
+    heap: Array  # (arrival time, axon) pairs; by axon is by source
+    heap_size: int
+
+    def _group_into_axons(self, sparse: Sparse, sources: int) -> tuple[Array | None, Array, dict[str, Any]]:
+        pre, delays = sparse.pre, np.asarray(sparse.delays_us)
+        order = stable_order(pre, delays)
+        if order is not None:
+            pre, delays = pre[order], delays[order]
+        starts = np.flatnonzero(np.append(True, (pre[1:] != pre[:-1]) | (delays[1:] != delays[:-1])))
+        pre, lag = pre[starts], (delays[starts] - delays.min()).astype(np.int32)
+        gap = np.append(np.diff(lag) * (pre[1:] == pre[:-1]), np.int32(0))
+        fields = {"first_axon": first_positions(pre, sources), "lag": lag, "gap": gap}
+        return (
+            order,
+            np.append(starts, len(delays)),
+            fields | {"heap": np.empty((0, 2), np.int64), "heap_size": 0},
+        )
+
+    def deliverer(self, learning: bool) -> Kernel:
+        return self._compile(_deliver, learning)
+
+    def reserve(self) -> None:
+        """Room for every spike that the source's log can come to hold before Python next looks."""
+        needed = self.heap_size + len(self.source.t)
+        if needed > len(self.heap):
+            self.source.check_in_flight(self.heap_size)
+            heap = np.empty((needed + self.heap_size, 2), np.int64)
+            heap[: self.heap_size] = self.heap[: self.heap_size]
+            self.heap = heap
+
+    def restart(self, start: int) -> None:
+        super().restart(start)
+        self.heap_size = 0
+
+
+def _precedes(heap: Array, node: int, time: int, axon: int) -> bool:
+    precedes: bool = (heap[2 * node] < time) | ((heap[2 * node] == time) & (heap[2 * node + 1] <= axon))
+    return precedes
+
+
+def _rise(heap: Array, hole: int, time: int, axon: int) -> None:
+    while hole and not _precedes(heap, (hole - 1) >> 1, time, axon):
+        parent = (hole - 1) >> 1
+        heap[2 * hole], heap[2 * hole + 1] = heap[2 * parent], heap[2 * parent + 1]
+        hole = parent
+    heap[2 * hole], heap[2 * hole + 1] = time, axon
+
+
+def _replace_first(heap: Array, size: int, time: int, axon: int) -> None:
+    hole = 0
+    while 2 * hole + 1 < size:
+        child = 2 * hole + 1
+        if child + 1 < size:
+            child += _precedes(heap, child + 1, heap[2 * child], heap[2 * child + 1])
+        if not _precedes(heap, child, time, axon):
+            break
+        heap[2 * hole], heap[2 * hole + 1] = heap[2 * child], heap[2 * child + 1]
+        hole = child
+    heap[2 * hole], heap[2 * hole + 1] = time, axon
+
+
+def _deliver(port: DelayedPort, t: int) -> int:
+    heap = port.heap
+    while next_arrival(port) == t:
+        source = pooled_source(port, port.cursor)
+        port.cursor += 1
+        if source >= 0 and port.first_axon[source] < port.first_axon[source + 1]:
+            axon = port.first_axon[source]
+            _rise(heap, port.heap_size, t + port.lag[axon], axon)
+            port.heap_size += 1
+    if PLASTIC:
+        if port.heap_size and heap[0] == t:
+            move_traces(port.plasticity, t)
+    while port.heap_size and heap[0] == t:
+        axon = heap[1]
+        port.operations += send(port, axon, t)
+        if port.gap[axon]:
+            _replace_first(heap, port.heap_size, t + port.gap[axon], axon + 1)
+        else:
+            port.heap_size = last = port.heap_size - 1
+            _replace_first(heap, last, heap[2 * last], heap[2 * last + 1])
+    due: int = min(next_arrival(port), heap[0] if port.heap_size else NEVER)
+    return due

@@ -1,0 +1,93 @@
+"""Dense connections: a spike adds one row of the matrix to the inbox."""
+
+from math import prod
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.connectivity import Dense, Wiring
+from spikesim.engine.cells import Cells
+from spikesim.engine.inbox import LANES, padded
+from spikesim.engine.log import Log
+from spikesim.engine.port import PLASTIC, Port, arrived, pooled_source, reinforce, transmit
+from spikesim.native import aligned_zeros, prefetch, simd
+from spikesim.network import Connection
+
+_SPIKE_WORK = 100
+_SPIKES_AHEAD = 4  # a row that is in no cache takes about this many spikes' time to come
+_MAX_PREFETCH = 1024  # past this many weights, the hardware has noticed
+
+
+def _add_one(slot: int, port: "DensePort", axon: int, t: int) -> None:
+    transmit(port, axon * port.stride + slot, axon, slot, t)
+
+
+def _add_four(slot: int, sums: Array, w: Array, a: int, b: int, c: int, d: int) -> None:
+    sums[slot] = sums[slot] + w[a + slot] + w[b + slot] + w[c + slot] + w[d + slot]
+
+
+def _fan_out(port: "DensePort", first: int, last: int, t: int) -> int:
+    inbox, stride, rows = port.inbox, port.stride, 0
+    if last - first < _SPIKES_AHEAD and last + _SPIKES_AHEAD <= port.source.size:
+        for spike in range(first + _SPIKES_AHEAD, last + _SPIKES_AHEAD):
+            row = pooled_source(port, spike) * stride
+            for line in range(min(stride, _MAX_PREFETCH) // LANES):
+                prefetch(port.weights, row + line * LANES)
+    while first < last:
+        a = pooled_source(port, first)
+        if not PLASTIC and first + 4 <= last:  # the same sums in the same order, in a quarter of the passes
+            b, c, d = (
+                pooled_source(port, first + 1),
+                pooled_source(port, first + 2),
+                pooled_source(port, first + 3),
+            )
+            if min(a, b, c, d) >= 0:
+                simd(
+                    _add_four,
+                    0,
+                    stride,
+                    (inbox.sums, port.weights, a * stride, b * stride, c * stride, d * stride),
+                )
+                first, rows = first + 4, rows + 4
+                continue
+        if a >= 0:
+            simd(_add_one, 0, inbox.size if PLASTIC else stride, (port, a, t))
+            arrived(port, a, t)
+            rows += 1
+        first += 1
+    if rows:
+        inbox.everywhere = 1
+    inbox.meter.work += rows * (_SPIKE_WORK + stride)
+    return rows * inbox.size
+
+
+def _fan_in(port: "DensePort", slot: int, t: int) -> int:
+    axons, stride = len(port.plasticity.pre.last), port.stride
+    for axon in range(axons):
+        reinforce(port, axon * stride + slot, axon, slot, t)
+    return axons
+
+
+class DensePort(Port):
+    stride: int  # rows are padded with zeros to whole vectors
+    loops = {"fan_out": _fan_out, "fan_in": _fan_in}
+
+    def __init__(
+        self, dense: Dense, connection: Connection, wiring: Wiring, source: Log, target: Cells
+    ) -> None:
+        rows, stride = prod(wiring.pooled_shape), padded(target.inbox.size)
+        weights = aligned_zeros(rows * stride, target.dtype).reshape(rows, stride)
+        super().__init__(connection, wiring, source, target, rows, weights=weights, stride=np.int64(stride))
+        self.weights_shape = dense.weights.shape
+        self.write_weights(dense.weights)
+
+    @property
+    def matrix(self) -> Array:
+        """The live weights, [pooled source, slot]."""
+        return self.weights[:, : self.inbox.size]
+
+    def read_weights(self) -> Array:
+        return self.inbox.from_slots(self.matrix).copy()
+
+    def write_weights(self, weights: Array) -> None:
+        self.matrix[:] = self.inbox.to_slots(self.checked(weights))

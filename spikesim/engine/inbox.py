@@ -1,0 +1,102 @@
+"""Where synapses and neurons meet: the summed input of the present microsecond.
+
+Connections only add to it and neurons only read it, so any connectivity works with any model. Neurons sit in
+*slots*, and slots in *blocks* that share a clock: a block is brought up to date only when it is touched.
+"""
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.native import Struct, aligned_zeros
+
+LANES = 16  # float32s in a cache line, and in the widest vector
+# Kernels return to Python after this much work, about 10 ms. A unit is one vectorised synapse or neuron.
+WORK_LIMIT = 10**8
+_SWEEP_ADVANTAGE = 4  # how much cheaper a block is in one sweep over all than on its own
+
+
+class Meter(Struct):
+    """Shared by the populations of a stage."""
+
+    work: int
+    fired: int  # whether the population that last ran has fired
+
+    def __init__(self) -> None:
+        super().__init__(work=0, fired=0)
+
+
+class Inbox(Struct):
+    sums: Array
+    marked: Array  # for each block, whether it is listed in `touched`
+    touched: Array
+    touched_count: int
+    everywhere: int  # set in place of listing every block
+    size: int
+    channels: int  # slots run over channels first, so that each tap of a convolution is one contiguous row
+    block_size: int
+    blocks_per_slot: float
+    meter: Meter
+
+    def __init__(self, size: int, channels: int, block_size: int, dtype: np.dtype, meter: Meter) -> None:
+        blocks = -(-size // block_size)
+        super().__init__(
+            sums=aligned_zeros(padded(size), dtype),
+            marked=np.zeros(blocks, np.uint8),
+            touched=np.empty(blocks + 1, np.int32),
+            touched_count=0,
+            everywhere=0,
+            size=size,
+            channels=channels,
+            block_size=block_size,
+            blocks_per_slot=1 / block_size,
+            meter=meter,
+        )
+
+    def to_slots(self, values: Array) -> Array:
+        """Reorder the last axis from neuron numbers to slots."""
+        return _transpose_last(values, self.channels, self.size // self.channels)
+
+    def from_slots(self, values: Array) -> Array:
+        return _transpose_last(values, self.size // self.channels, self.channels)
+
+
+def _transpose_last(values: Array, rows: int, columns: int) -> Array:
+    if min(rows, columns) == 1 or not values.ndim:
+        return values
+    return values.reshape(*values.shape[:-1], rows, columns).swapaxes(-1, -2).reshape(values.shape)
+
+
+def padded(size: int) -> int:
+    return -(-size // LANES) * LANES
+
+
+def slot_of(inbox: Inbox, index: int) -> int:
+    """Also works, outside kernels, on an array of neuron numbers."""
+    if inbox.channels == 1:
+        return index
+    places = inbox.size // inbox.channels
+    return index % places * inbox.channels + index // places
+
+
+def index_of(inbox: Inbox, slot: int) -> int:
+    if inbox.channels == 1:
+        return slot
+    return slot % inbox.channels * (inbox.size // inbox.channels) + slot // inbox.channels
+
+
+def block_of(inbox: Inbox, slot: int) -> int:
+    return int((slot + 0.5) * inbox.blocks_per_slot)  # exact, and faster than dividing
+
+
+def touch(inbox: Inbox, block: int) -> None:
+    count = inbox.touched_count
+    inbox.touched[count] = block
+    inbox.touched_count = count + 1 - inbox.marked[block]
+    inbox.marked[block] = 1
+
+
+def expect(inbox: Inbox, touches: int) -> bool:
+    """Announce scattered input. True if each block is worth touching on its own."""
+    if touches * _SWEEP_ADVANTAGE >= len(inbox.marked):
+        inbox.everywhere = 1
+    return not inbox.everywhere

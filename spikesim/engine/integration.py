@@ -1,0 +1,85 @@
+"""Brings neurons up to the present and gives them their input."""
+
+import numpy as np
+
+from spikesim.engine.cells import Cells
+from spikesim.model import Neuron
+from spikesim.native import hook, load, lowest_bit, nonzero_bits, simd, store
+
+advance, receive = hook("advance"), hook("receive")
+REAL, HOLDS, REFRACTORY = hook("REAL"), hook("HOLDS"), hook("REFRACTORY")
+
+_OVER, _RELEASED = 1, 2
+_INT32_MAX = 2**31 - 1
+
+
+def milliseconds(microseconds: int) -> float:
+    result: float = REAL(microseconds / 1000)
+    return result
+
+
+def clock_of(cells: Cells, block: int) -> int:
+    clock: int = max(cells.clocks[block], cells.swept_at)
+    return clock
+
+
+def coast(n: Neuron, elapsed: int) -> None:
+    """Let `elapsed` microseconds pass without input, in which a refractory period may end."""
+    if REFRACTORY and n.refractory_left_us > 0:
+        held, v = min(n.refractory_left_us, elapsed), n.v
+        advance(n, milliseconds(held))
+        if HOLDS:
+            n.v = v
+        n.refractory_left_us -= held
+        elapsed -= held
+        if n.refractory_left_us > 0:
+            return
+    advance(n, milliseconds(elapsed))
+
+
+def _integrate_one(slot: int, cells: Cells, dt: float, elapsed: int) -> int:
+    """All neurons of a block pass the same `dt`, so what depends on it alone is computed once."""
+    n, weight = load(cells.variables, slot), cells.inbox.sums[slot]
+    v, left = n.v, n.refractory_left_us
+    refractory = REFRACTORY and left > 0
+    if refractory and left <= elapsed:  # part of dt is held and part is not: leave that to `coast`
+        cells.flags[slot] = _RELEASED
+        return _RELEASED
+    advance(n, dt)
+    if refractory:
+        n.refractory_left_us = left - elapsed
+    receive(n, weight)
+    if HOLDS and refractory:
+        n.v = v
+    store(cells.state, slot, n)
+    cells.inbox.sums[slot] = 0
+    flag = _OVER if (n.v >= n.threshold) & (not refractory) else 0
+    cells.flags[slot] = flag
+    return flag
+
+
+def _integrate_released(cells: Cells, slot: int, elapsed: int) -> bool:
+    n = load(cells.variables, slot)
+    coast(n, elapsed)
+    receive(n, cells.inbox.sums[slot])
+    store(cells.state, slot, n)
+    cells.inbox.sums[slot] = 0
+    over: bool = n.v >= n.threshold
+    return over
+
+
+def integrate(cells: Cells, first: int, last: int, elapsed: int) -> None:
+    """Update the slots in [first, last), and list those that are over threshold as candidates."""
+    if not simd(
+        _integrate_one, first, last, (cells, milliseconds(elapsed), np.int32(min(elapsed, _INT32_MAX)))
+    ):
+        return
+    while first < last:
+        flagged = nonzero_bits(cells.flags, first)
+        while flagged and first + lowest_bit(flagged) < last:
+            slot = first + lowest_bit(flagged)
+            flagged &= flagged - 1
+            if not REFRACTORY or cells.flags[slot] == _OVER or _integrate_released(cells, slot, elapsed):
+                cells.candidates[cells.candidate_count] = slot
+                cells.candidate_count += 1
+        first += 64

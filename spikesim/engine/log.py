@@ -1,0 +1,89 @@
+"""The spikes of one population, in order. They are stored once: each reader keeps a cursor into them."""
+
+from typing import Protocol
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.errors import RunError
+from spikesim.native import Struct
+from spikesim.spikes import Spikes
+
+_ROOM = 2**16
+# Spikes are held until their longest delay or window has passed. This many take 1 GB.
+MAX_HELD_SPIKES = 2**26
+
+
+class Reader(Protocol):
+    cursor: int
+
+
+class Log(Struct):
+    t: Array
+    index: Array
+    v: Array  # the potential at each spike, before reset; empty for an input
+    size: int
+    fresh: int  # where the spikes of the latest microsecond begin
+
+    def __init__(self, name: str, dtype: np.dtype, *, potentials: bool) -> None:
+        super().__init__(
+            t=np.empty(0, np.int64), index=np.empty(0, np.int32), v=np.empty(0, dtype), size=0, fresh=0
+        )
+        self.name = name
+        self.readers: list[Reader] = []
+        self._columns = ("t", "index", "v") if potentials else ("t", "index")
+
+    def clear(self) -> None:
+        self.size = 0
+        for reader in self.readers:
+            reader.cursor = 0
+
+    def reserve(self, spikes: int) -> None:
+        """Make room for `spikes` more, dropping those that every reader has passed."""
+        if self.size + spikes <= len(self.t):
+            return
+        passed = min((reader.cursor for reader in self.readers), default=self.size)
+        held = self.size - passed
+        self.check_in_flight(held)
+        capacity = max(len(self.t), 2 * held + spikes + _ROOM)
+        for name in self._columns:
+            old = getattr(self, name)
+            new = old if capacity == len(old) else np.empty(capacity, old.dtype)
+            new[:held] = old[passed : self.size]
+            setattr(self, name, new)
+        self.size = held
+        for reader in self.readers:
+            reader.cursor -= passed
+
+    def check_in_flight(self, spikes: int) -> None:
+        if spikes > MAX_HELD_SPIKES and "v" in self._columns:
+            raise RunError(
+                f"runaway activity in {self.name!r}: over {MAX_HELD_SPIKES:,} of its spikes are in flight; "
+                "lower its weights, or raise its threshold or refractory period"
+            )
+
+    def insert(self, spikes: Spikes) -> None:
+        """Merge in spikes that are no earlier than any a reader has passed."""
+        self.reserve(len(spikes))
+        end, first = self.size + len(spikes), self.size
+        if first and len(spikes) and self.t[first - 1] >= spikes.t[0]:
+            first = int(self.t[: self.size].searchsorted(spikes.t[0]))
+            held = slice(first, self.size)
+            spikes = Spikes(np.append(self.t[held], spikes.t), np.append(self.index[held], spikes.index))
+        self.t[first:end], self.index[first:end] = spikes.t, spikes.index
+        self.size = end
+
+
+class Tap:
+    """Hands each spike of a log over once."""
+
+    def __init__(self, log: Log) -> None:
+        self.log, self.cursor, self.count = log, 0, 0
+        log.readers.append(self)
+
+    def take(self, until: int) -> Spikes:
+        """Views of the spikes before `until`, good until the log next makes room."""
+        log, first = self.log, self.cursor
+        self.cursor += int(log.t[first : log.size].searchsorted(until))
+        self.count += self.cursor - first
+        return Spikes.presorted(log.t[first : self.cursor], log.index[first : self.cursor])

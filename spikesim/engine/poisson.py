@@ -1,0 +1,109 @@
+"""Poisson background input, at a cost that follows its spikes.
+
+Independent Poisson neurons are one Poisson process whose spikes go to random neurons. So we draw the next step
+that holds a spike, how many it holds, and a neuron for each. Neurons below the highest rate drop some of theirs.
+"""
+
+import math
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.drives import Poisson
+from spikesim.engine.cells import Cells
+from spikesim.engine.inbox import Inbox, block_of, expect, touch
+from spikesim.engine.queue import NEVER
+from spikesim.engine.randomness import random_bits, random_fraction
+from spikesim.errors import InputError
+from spikesim.native import Struct, at, compile_kernel, hook, simd
+from spikesim.units import MAX_TIME
+
+THINNED = hook("THINNED")
+
+MAX_SPIKES_PER_STEP = 10**9
+_BATCH = 1024
+_SPIKE_WORK = 15
+_UNDRAWN = -1
+
+
+class PoissonPort(Struct):
+    inbox: Inbox
+    weights: Array
+    shares: Array  # each neuron's rate over the highest
+    mean: float  # spikes in a step, over the whole population
+    cumulative: Array  # the distribution of a step's count, from `fewest` on, given that it is not 0
+    fewest: int
+    step_us: int
+    start: int
+    step: int  # the next that holds a spike
+    key: int
+    slots: Array
+    operations: int
+
+    def __init__(self, drive: Poisson, target: Cells, key: int) -> None:
+        highest = float(drive.rate_hz.max())
+        mean = highest * target.inbox.size * drive.step_us / 1e6
+        if mean > MAX_SPIKES_PER_STEP:
+            raise InputError(
+                f"{target.population.name!r}: its Poisson drive would bring {mean:.3g} spikes a step, "
+                f"and the limit is {MAX_SPIKES_PER_STEP:,}; is rate_hz in hertz?"
+            )
+        spread = 10 * math.sqrt(mean) + 20
+        counts = np.arange(max(1, int(mean - spread)), int(mean + spread))
+        log_odds = np.cumsum(np.log(max(mean, 1e-300) / counts))  # P(k) / P(k - 1) = mean / k
+        cumulative = np.cumsum(np.exp(log_odds - log_odds.max()))
+        super().__init__(
+            inbox=target.inbox,
+            weights=target.values(drive.weight, "weight", target.dtype),
+            shares=target.values(drive.rate_hz / (highest or 1), "rate_hz", np.float64),
+            mean=mean,
+            cumulative=cumulative / cumulative[-1],
+            fewest=int(counts[0]),
+            step_us=drive.step_us,
+            start=0,
+            step=_UNDRAWN,
+            key=key,
+            slots=np.empty(_BATCH, np.int32),
+            operations=0,
+        )
+        self.kernel = compile_kernel(_drive, self, {"THINNED": bool(drive.rate_hz.ndim)})
+
+    def restart(self, start: int) -> None:
+        self.start, self.step = start, _UNDRAWN
+
+
+def _pick(position: int, slots: Array, key: int, first: int, size: int) -> None:
+    slots[position] = random_fraction(key, first + position) * size
+
+
+def _count(port: PoissonPort, chance: float) -> int:
+    position, span = 0, len(port.cumulative)
+    while span > 1:
+        half = span >> 1
+        position += half * (port.cumulative[position + half - 1] < chance)
+        span -= half
+    return port.fewest + position
+
+
+def _drive(port: PoissonPort, t: int) -> int:
+    inbox, key = port.inbox, random_bits(port.key, port.step)
+    due = port.step != _UNDRAWN and t == port.start + port.step * port.step_us
+    if due:
+        count, delivered = _count(port, random_fraction(key, 0)), 0
+        one_by_one = expect(inbox, count)
+        for first in range(0, count, _BATCH):
+            batch = min(_BATCH, count - first)
+            simd(_pick, 0, batch, (port.slots, key, first + 1, inbox.size))
+            for position in range(batch):
+                slot = port.slots[position]
+                if not THINNED or random_fraction(key, -2 - first - position) < at(port.shares, slot):
+                    inbox.sums[slot] += at(port.weights, slot)
+                    delivered += 1
+                    if one_by_one:
+                        touch(inbox, block_of(inbox, slot))
+        port.operations += delivered
+        inbox.meter.work += _SPIKE_WORK * count
+    if due or port.step == _UNDRAWN:
+        empty_steps = -math.log(random_fraction(key, -1)) / port.mean
+        port.step += 1 + int(min(empty_steps, MAX_TIME // port.step_us + 1))
+    return port.start + port.step * port.step_us if port.step * port.step_us < MAX_TIME else NEVER

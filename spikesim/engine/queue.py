@@ -1,0 +1,46 @@
+"""The priority queue: a fixed set of entries, each due at some time, in a tournament tree."""
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.native import Struct
+
+NEVER = 3 * 2**61  # later than any time plus any delay, and still an int64
+
+
+class Queue(Struct):
+    """Node k holds the earlier of nodes 2k and 2k + 1; entry e is node `leaves` + e."""
+
+    due: Array
+    leaves: int
+
+    def __init__(self, entries: int) -> None:
+        leaves = 1 << (entries - 1).bit_length()
+        super().__init__(due=np.full(2 * leaves, NEVER), leaves=leaves)
+
+
+def first_time(queue: Queue) -> int:
+    time: int = queue.due[1]
+    return time
+
+
+def first_entry(queue: Queue) -> int:
+    """The entry that is due first; of several, the lowest."""
+    node, due = 1, queue.due
+    while node < queue.leaves:
+        node = 2 * node + (due[2 * node] != due[1])
+    return node - queue.leaves
+
+
+def schedule(queue: Queue, entry: int, time: int) -> None:
+    """Make `entry` due at `time`, in place of when it was due before."""
+    node, due = queue.leaves + entry, queue.due
+    while node and due[node] != time:
+        due[node] = time
+        time = min(time, due[node ^ 1])
+        node >>= 1
+
+
+def schedule_by(queue: Queue, entry: int, time: int) -> None:
+    """Make `entry` due no later than `time`."""
+    schedule(queue, entry, min(time, queue.due[queue.leaves + entry]))

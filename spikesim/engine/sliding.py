@@ -1,0 +1,87 @@
+"""Sliding windows over a population's spikes: each spike is added once as it enters and taken off as it leaves."""
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.engine.log import Log
+from spikesim.native import Struct, compile_kernel, simd
+
+
+class Slider(Struct):
+    source: Log
+    cursor: int  # the oldest spike in the window
+    inside: int  # how many follow it there
+    columns: Array  # each neuron's place in a report, or -1
+    counts: Array
+    potentials: Array
+    width: int
+    hop: int
+    due: int
+    s_hat: Array  # [report, column]
+    u_hat: Array
+
+    def __init__(self, source: Log, size: int, neurons: Array, width: int, hop: int) -> None:
+        columns = np.full(size, -1, np.int32)
+        columns[neurons] = np.arange(len(neurons))
+        empty = np.empty(0, source.v.dtype)
+        super().__init__(
+            source=source,
+            cursor=min((reader.cursor for reader in source.readers), default=0),
+            inside=0,
+            columns=columns,
+            counts=np.zeros(len(neurons), np.int32),
+            potentials=np.zeros(len(neurons)),
+            width=width,
+            hop=hop,
+            due=0,
+            s_hat=empty,
+            u_hat=empty,
+        )
+        self._kernel = compile_kernel(_slide, self, {})
+        source.readers.append(self)
+
+    def restart(self, first_report: int) -> None:
+        self.inside, self.due = 0, first_report
+        self.counts.fill(0)
+        self.potentials.fill(0)
+
+    def report(self, reports: int) -> tuple[Array, Array]:
+        """The next `reports` rows of s_hat and u_hat. Their spikes must all be in the log."""
+        self.s_hat, self.u_hat = np.empty((2, reports, len(self.counts)), self.s_hat.dtype)
+        self._kernel(self, reports)
+        return self.s_hat, self.u_hat
+
+
+def _tally(window: Slider, spike: int, sign: int) -> None:
+    log = window.source
+    column = window.columns[log.index[spike]]
+    if column >= 0:
+        window.counts[column] += sign
+        if len(log.v):  # an empty window is exactly 0, so rounding does not build up
+            window.potentials[column] = (
+                window.potentials[column] + sign * log.v[spike] if window.counts[column] else 0
+            )
+
+
+def _write(column: int, window: Slider, row: int, width_ms: float) -> None:
+    window.s_hat[row + column] = window.counts[column] / width_ms
+    window.u_hat[row + column] = window.potentials[column] / width_ms
+
+
+def _slide(window: Slider, reports: int) -> int:
+    log, columns = window.source, len(window.counts)
+    oldest, newest = window.cursor, window.cursor + window.inside
+    for report in range(reports):
+        due = window.due
+        while oldest < log.size and log.t[oldest] < due - window.width:
+            if oldest < newest:
+                _tally(window, oldest, -1)
+            oldest += 1
+        newest = max(newest, oldest)
+        while newest < log.size and log.t[newest] < due:
+            _tally(window, newest, 1)
+            newest += 1
+        simd(_write, 0, columns, (window, report * columns, window.width / 1000))
+        window.due += window.hop
+    window.cursor, window.inside = oldest, newest - oldest
+    return 0

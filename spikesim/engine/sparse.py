@@ -1,0 +1,112 @@
+"""Sparse connections: each axon lists its synapses, and a spike scatters their weights into the inbox."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.connectivity import Sparse, Wiring
+from spikesim.engine.cells import Cells
+from spikesim.engine.inbox import block_of, expect, slot_of, touch
+from spikesim.engine.log import Log
+from spikesim.engine.port import Port, arrived, pooled_source, reinforce, transmit
+from spikesim.native import prefetch
+from spikesim.network import Connection
+from spikesim.sorting import first_positions, stable_order
+
+_SYNAPSE_WORK = 20
+_SPIKE_WORK = 200
+
+
+def send(port: "SparsePort", axon: int, t: int) -> int:
+    """Pass one spike through the synapses of `axon`, and return their number."""
+    inbox, first, last = port.inbox, port.first_synapse[axon], port.first_synapse[axon + 1]
+    for synapse in range(first, last):
+        transmit(port, synapse, axon, port.slots[synapse], t)
+    if expect(inbox, last - first + inbox.touched_count):
+        for synapse in range(first, last):
+            touch(inbox, block_of(inbox, port.slots[synapse]))
+    arrived(port, axon, t)
+    inbox.meter.work += _SPIKE_WORK + _SYNAPSE_WORK * (last - first)
+    count: int = last - first
+    return count
+
+
+def _fan_out(port: "SparsePort", first: int, last: int, t: int) -> int:
+    synapses = 0
+    for spike in range(first, last):
+        if spike + 2 < port.source.size:
+            prefetch(port.first_synapse, pooled_source(port, spike + 2))
+            prefetch(port.slots, port.first_synapse[max(pooled_source(port, spike + 1), 0)])
+        axon = pooled_source(port, spike)
+        if axon >= 0:
+            synapses += send(port, axon, t)
+    return synapses
+
+
+def _fan_in(port: "SparsePort", slot: int, t: int) -> int:
+    first, last = port.first_incoming[slot], port.first_incoming[slot + 1]
+    for position in range(first, last):
+        reinforce(port, port.incoming_synapse[position], port.incoming_axon[position], slot, t)
+    count: int = last - first
+    return count
+
+
+class SparsePort(Port):
+    first_synapse: Array  # axon a has the synapses first_synapse[a] to first_synapse[a + 1]
+    slots: Array  # each synapse's target
+    first_incoming: Array  # for a rule: the same synapses listed by target
+    incoming_synapse: Array
+    incoming_axon: Array
+    loops = {"fan_out": _fan_out, "fan_in": _fan_in}
+
+    def __init__(
+        self, sparse: Sparse, connection: Connection, wiring: Wiring, source: Log, target: Cells
+    ) -> None:
+        order, first_synapse, fields = self._group_into_axons(sparse, prod(wiring.pooled_shape))
+        size, axons = target.inbox.size, len(first_synapse) - 1
+        posts: Any = sparse.post if target.inbox.channels == 1 else sparse.post.astype(np.int64)
+        slots = np.array(slot_of(target.inbox, posts), np.uint16 if size <= 2**16 else np.int32)
+        if order is not None:
+            slots = slots[order]
+        if connection.rule:
+            by_target = stable_order(slots)
+            by_target = np.arange(len(slots)) if by_target is None else by_target
+            fields["first_incoming"] = first_positions(slots[by_target], size)
+            fields["incoming_synapse"] = by_target
+            fields["incoming_axon"] = np.repeat(np.arange(axons), np.diff(first_synapse))[by_target]
+        super().__init__(
+            connection,
+            wiring,
+            source,
+            target,
+            axons,
+            weights=0.0,
+            first_synapse=first_synapse,
+            slots=slots,
+            **fields,
+        )
+        self._order = order if order is None or len(order) >= 2**31 else order.astype(np.int32)
+        self.weights_shape = slots.shape
+        self.write_weights(sparse.weights)
+
+    def _group_into_axons(self, sparse: Sparse, sources: int) -> tuple[Array | None, Array, dict[str, Any]]:
+        """The order that sorts the synapses by axon, where each axon starts, and any further fields."""
+        order = stable_order(sparse.pre)
+        return order, first_positions(sparse.pre if order is None else sparse.pre[order], sources), {}
+
+    def read_weights(self) -> Array:
+        weights = np.empty(len(self.slots), self.dtype)
+        weights[slice(None) if self._order is None else self._order] = self.weights
+        return weights
+
+    def write_weights(self, weights: Array) -> None:
+        """One weight for all is kept as one number, unless a rule will change it."""
+        weights = self.checked(weights).astype(self.dtype, copy=False)
+        if not isinstance(self.weights, np.ndarray):
+            if not weights.ndim and not self.connection.rule:
+                self.weights = weights[()]
+                return
+            self.weights = np.empty(len(self.slots), self.dtype)
+        self.weights[:] = weights if self._order is None or not weights.ndim else weights[self._order]

@@ -1,0 +1,172 @@
+"""Monitors attached to a running simulation, and the readings they have gathered."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikesim import checks, limits
+from spikesim.checks import Array
+from spikesim.engine.cells import Cells
+from spikesim.engine.inbox import slot_of
+from spikesim.engine.log import Log
+from spikesim.engine.probe import Probe
+from spikesim.engine.sliding import Slider
+from spikesim.errors import InputError
+from spikesim.monitors import Trace, Window
+from spikesim.population import Group
+from spikesim.readings import TraceReadings, WindowReadings
+from spikesim.units import to_us
+
+_VALUES_PER_TURN = 2**20
+# Readings that a recorder has taken are dropped past this size, so that memory stays flat.
+_KEPT_BYTES = 2**24
+
+_Readings = TypeVar("_Readings", TraceReadings, WindowReadings)
+
+
+class Watcher(ABC, Generic[_Readings]):
+    """Holds the readings since the start, or the last reset."""
+
+    _arrays: ClassVar[tuple[str, ...]]
+    _empty: _Readings
+
+    def __init__(self, name: str, group: Group, neurons: object, period: int, row_bytes: int) -> None:
+        chosen = np.arange(group.size) if neurons is None else np.atleast_1d(np.asarray(neurons))
+        self.neurons = checks.whole_numbers(
+            chosen, f"the neurons to monitor in {group.name!r}", 0, group.size
+        )
+        self.neurons = self.neurons.astype(np.int32)
+        if neurons is not None and not 0 < len(self.neurons) == len(np.unique(self.neurons)):
+            raise InputError(f"the neurons to monitor in {group.name!r} must be one or more, without repeats")
+        self.name, self.group, self._period = name, group, period
+        self._row_bytes = row_bytes * len(self.neurons) + 8
+        self._rows_per_turn = max(1, _VALUES_PER_TURN // len(self.neurons))
+        self.clear()
+
+    def clear(self) -> None:
+        self._pieces: list[_Readings] | None = []
+        self._rows = 0
+
+    @abstractmethod
+    def restart(self, start: int, now: int) -> None:
+        """Begin on the grid that counts from `start`, with the first reading that needs nothing before `now`."""
+
+    @abstractmethod
+    def _read(self, now: int) -> _Readings | None:
+        """The readings that have come due."""
+
+    def horizon(self, now: int) -> int:
+        """How far the simulation may go before `collect` is called."""
+        return now + self._rows_per_turn * self._period
+
+    def require_room(self, span_us: int) -> None:
+        limits.require_memory(
+            span_us // self._period * self._row_bytes,
+            f"the readings of {self.name!r}",
+            "monitor fewer neurons or less often, or stream them to a RasterWriter",
+        )
+
+    def collect(self, now: int, recorded: bool) -> _Readings | None:
+        piece = self._read(now)
+        if piece is not None and self._pieces is not None:
+            self._pieces.append(piece)
+            self._rows += len(piece.t)
+            if recorded and self._rows * self._row_bytes > _KEPT_BYTES:
+                self._pieces = None
+        return piece
+
+    @property
+    def readings(self) -> _Readings:
+        if self._pieces is None:
+            raise InputError(
+                f"the readings of {self.name!r} outgrew memory and are in the recorded file alone: "
+                f"use read_readings(path)[{self.name!r}]"
+            )
+        if len(self._pieces) > 1:
+            joined: dict[str, Any] = {
+                name: np.concatenate([getattr(piece, name) for piece in self._pieces])
+                for name in self._arrays
+            }
+            self._pieces = [replace(self._empty, **joined)]
+        return self._pieces[0] if self._pieces else self._empty
+
+    @property
+    def t(self) -> NDArray[np.int64]:
+        return self.readings.t
+
+
+class TraceMonitor(Watcher[TraceReadings]):
+    """`values[sample, neuron]` at the times `t`."""
+
+    _arrays = ("t", "values")
+
+    def __init__(self, name: str, trace: Trace, cells: Cells) -> None:
+        group, variable = cells.population, trace.variable
+        group.require_variable(variable)
+        super().__init__(
+            name, group, trace.neurons, to_us(trace.every, "every"), cells.column(variable).itemsize
+        )
+        neurons: Any = self.neurons
+        self.probe = Probe(
+            cells, [variable], np.asarray(slot_of(cells.inbox, neurons)), self._period, self._rows_per_turn
+        )
+        self._samples = getattr(self.probe.samples, variable)
+        self._empty = TraceReadings(
+            group.name, variable, self.neurons, np.empty(0, np.int64), self._samples[:0]
+        )
+
+    def restart(self, start: int, now: int) -> None:
+        self.probe.rows, self.probe.due = 0, now + (start - now) % self._period
+
+    def _read(self, now: int) -> TraceReadings | None:
+        """The population may be ahead of `now`; its later samples wait for the others to catch up."""
+        probe, taken = self.probe, self.probe.rows
+        first = probe.due - taken * self._period
+        t = np.arange(first, min(now, probe.due), self._period, dtype=np.int64)
+        if not len(t):
+            return None
+        values = self._samples[: len(t)].copy()
+        probe.rows = taken - len(t)
+        self._samples[: probe.rows] = self._samples[len(t) : taken]
+        return TraceReadings(self.group.name, self._empty.variable, self.neurons, t, values)
+
+    @property
+    def values(self) -> Array:
+        return self.readings.values
+
+
+class WindowMonitor(Watcher[WindowReadings]):
+    """`s_hat[window, neuron]` and `u_hat[window, neuron]` at the times `t`."""
+
+    _arrays = ("t", "s_hat", "u_hat")
+
+    def __init__(self, name: str, window: Window, group: Group, log: Log) -> None:
+        width, hop = to_us(window.width, "width"), to_us(window.hop or window.width, "hop")
+        super().__init__(name, group, window.neurons, hop, 2 * log.v.itemsize)
+        self.slider = Slider(log, group.size, self.neurons, width, hop)
+        self._empty = WindowReadings(
+            group.name, width, self.neurons, np.empty(0, np.int64), *self.slider.report(0)
+        )
+
+    def restart(self, start: int, now: int) -> None:
+        first = start + self._period if now == start else now + self.slider.width
+        self.slider.restart(first + (start - first) % self._period)
+
+    def _read(self, now: int) -> WindowReadings | None:
+        if self.slider.due > now:
+            return None
+        t = np.arange(self.slider.due, now + 1, self._period, dtype=np.int64)
+        return WindowReadings(
+            self.group.name, self.slider.width, self.neurons, t, *self.slider.report(len(t))
+        )
+
+    @property
+    def s_hat(self) -> Array:
+        return self.readings.s_hat
+
+    @property
+    def u_hat(self) -> Array:
+        return self.readings.u_hat

@@ -1,0 +1,87 @@
+"""Named fields in memory that Python and kernels share, so that a kernel takes one pointer."""
+
+import ctypes
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from spikesim.checks import Array
+
+# For each field: its name, its kind, and its dtype or, for a nested struct, that one's layout.
+Layout = tuple[tuple[str, str, Any], ...]
+
+WORDS_PER_FIELD = 2  # an array is a pointer and a length
+_CACHE_LINE = 64
+
+
+class Struct:
+    """The keyword arguments become fields; any other attribute is Python's alone.
+
+    A kernel may change a field that holds a Python `int`, and the items of an array, which it sees as flat.
+    Floats, numpy scalars and the places of arrays and nested structs change only between kernel calls.
+    """
+
+    _places: dict[str, int]
+    _words: "ctypes.Array[ctypes.c_int64]"
+    address: int
+
+    def __init__(self, **fields: Any) -> None:
+        words = (ctypes.c_int64 * (WORDS_PER_FIELD * len(fields)))()
+        places = {name: WORDS_PER_FIELD * number for number, name in enumerate(fields)}
+        self.__dict__.update(_places=places, _words=words, address=ctypes.addressof(words))
+        for name, value in fields.items():
+            setattr(self, name, value)
+
+    def _set(self, name: str, value: Any) -> None:
+        place = self._places.get(name)
+        if place is None:
+            self.__dict__[name] = value
+        elif isinstance(value, int):
+            self._words[place] = value
+        else:
+            if isinstance(value, np.ndarray):
+                if not value.flags.c_contiguous:
+                    raise ValueError(f"the array for {name} must be contiguous")
+                self._words[place : place + 2] = [value.ctypes.data, value.size]
+            elif isinstance(value, Struct):
+                self._words[place] = value.address
+            else:
+                raw = np.asarray(value).tobytes()
+                ctypes.memmove(self.address + 8 * place, raw, len(raw))
+            self.__dict__[name] = value  # also keeps the memory alive
+
+    def _get(self, name: str) -> int:
+        try:
+            return int(self._words[self._places[name]])
+        except KeyError:
+            raise AttributeError(name) from None
+
+    if not TYPE_CHECKING:  # so that mypy still finds misspelt fields
+        __setattr__ = _set
+        __getattr__ = _get
+
+    def fields(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._places}
+
+    def layout(self) -> Layout:
+        return tuple((name, *_kind(value)) for name, value in self.fields().items())
+
+    def __reduce__(self) -> str:
+        raise TypeError("a running simulation holds raw pointers and cannot be copied; copy its Network")
+
+
+def _kind(value: Any) -> tuple[str, Any]:
+    if isinstance(value, Struct):
+        return "struct", value.layout()
+    if isinstance(value, int):
+        return "variable", "<i8"
+    return "array" if isinstance(value, np.ndarray) else "constant", np.asarray(value).dtype.str
+
+
+def aligned_zeros(size: int, dtype: DTypeLike) -> Array:
+    """Zeros that start on a cache line, so that no vector load straddles two."""
+    size_in_bytes = size * np.dtype(dtype).itemsize
+    memory = np.zeros(size_in_bytes + _CACHE_LINE, np.uint8)
+    skip = -memory.ctypes.data % _CACHE_LINE
+    return memory[skip : skip + size_in_bytes].view(dtype)

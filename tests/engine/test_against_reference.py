@@ -1,0 +1,120 @@
+import numpy as np
+import pytest
+from random_networks import SPAN_US, random_network, random_spikes, unaided_model
+from reference import Reference
+
+import spikesim as ss
+from spikesim import ms, us
+from spikesim.io import read_events
+from spikesim.learning import STDP
+from spikesim.models import IF, LIF
+
+
+def assert_same_as_reference(net, spikes, until=SPAN_US, at_least=30, **options):
+    sim = ss.Simulator(net)
+    raster = sim.run(spikes, until=until * us)
+    expected = Reference(net, {"in": spikes}, 0, until, **options)
+    assert sum(len(raster[name]) for name in raster) >= at_least
+    for name in net.populations:
+        assert raster[name] == expected.spikes(name)
+        potentials = [neuron.state_at(until)[0] for neuron in expected.neurons[name]]
+        np.testing.assert_allclose(sim.get(name, "v"), potentials, atol=1e-10)
+    for link in net.connections:
+        if link.rule:
+            np.testing.assert_allclose(sim.weights(link), expected.weights[link], atol=1e-12)
+            assert not np.allclose(sim.weights(link), ss.Simulator(net).weights(link))
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_ties_delays_inhibition_and_loops(seed):
+    assert_same_as_reference(*random_network(seed), every_microsecond=False)
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_neurons_that_fire_between_inputs(seed):
+    assert_same_as_reference(*random_network(seed, model=unaided_model))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_stdp_equals_the_sum_over_all_pairs(seed):
+    assert_same_as_reference(*random_network(seed, plastic=True), every_microsecond=False)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_thresholds_on_a_grid(seed):
+    def model(rng, size):
+        return LIF(90 * us, 1.003, refractory=11 * us, bias=rng.uniform(0, 1.6, size) * (seed % 2))
+
+    assert_same_as_reference(*random_network(seed, model=model, options=lambda rng: {"grid": 7 * us}))
+
+
+@pytest.mark.parametrize("contest", [ss.WinnerTakeAll(), ss.WinnerTakeAll(kappa=0.25, refractory=True)])
+@pytest.mark.parametrize("seed", range(3))
+def test_winner_take_all(seed, contest):
+    def model(rng, size):
+        return IF(threshold=0.75, refractory=6 * us)
+
+    assert_same_as_reference(
+        *random_network(seed, model=model, options=lambda rng: {"winner_take_all": contest})
+    )
+
+
+CHAINS = {
+    "padded": lambda k: [ss.Conv2d(k((16, 2, 3, 3)), stride=2, padding=1)],
+    "uneven": lambda k: [ss.Conv2d(k((3, 2, 2, 4)), stride=(1, 3), padding=(0, 2))],
+    "pool first": lambda k: [ss.SumPool2d(2), ss.Conv2d(k((5, 2, 3, 3)))],
+    "pool last": lambda k: [ss.Conv2d(k((4, 2, 3, 3)), padding=1), ss.SumPool2d((2, 3))],
+    "pool alone": lambda k: [ss.SumPool2d(2), ss.SumPool2d((1, 2))],
+}
+
+
+def output_shape(chain, shape):
+    for step in chain:
+        shape = step.output_shape(shape)
+    return shape
+
+
+@pytest.mark.parametrize("name", CHAINS)
+def test_convolution_and_pooling(name):
+    rng = np.random.default_rng(1)
+    chain = CHAINS[name](lambda shape: rng.normal(0.1, 0.3, shape))
+    net = ss.Network(dtype=np.float64)
+    source, shape = net.input("in", (2, 9, 11)), output_shape(chain, (2, 9, 11))
+    maps = net.population("maps", shape, LIF(300 * us, rng.uniform(0.8, 1.2, shape), refractory=5 * us))
+    out = net.population("out", 4, IF())
+    net.connect(source, maps, chain)
+    net.connect(
+        maps,
+        out,
+        [ss.SumPool2d(2), ss.Dense(rng.normal(0.1, 0.2, (shape[0] * (shape[1] // 2) * (shape[2] // 2), 4)))],
+    )
+    net.connect(out, maps, ss.Dense(rng.normal(0, 0.1, (4, maps.size))), delay=3 * us)
+    net.connect(out, maps, ss.Sparse([0, 1, 2], [1, 5, 7], 0.5, [1, 2, 9]))
+    assert_same_as_reference(net, random_spikes(rng, source.size, 700), every_microsecond=False)
+
+
+@pytest.mark.parametrize("over", ["channels", "population"])
+@pytest.mark.parametrize("name", ["padded", "uneven", "pool first"])
+def test_stdp_on_a_shared_kernel_with_competition(name, over):
+    rng = np.random.default_rng(2)
+    chain = CHAINS[name](lambda shape: rng.uniform(0.1, 0.4, shape))
+    net = ss.Network(dtype=np.float64)
+    source = net.input("in", (2, 9, 11))
+    maps = net.population(
+        "maps", output_shape(chain, source.shape), IF(), winner_take_all=ss.WinnerTakeAll(over)
+    )
+    net.connect(source, maps, chain, 2 * us, STDP(0.01, 0.004, 20 * us, 30 * us, 0, 0.5))
+    assert_same_as_reference(net, random_spikes(rng, source.size, 700), at_least=10, every_microsecond=False)
+
+
+def test_a_real_clip(data):
+    events = read_events(data / "dvs-gesture/ibmGestureTrain/user15_led/9.npy")[:4000]
+    rng = np.random.default_rng(0)
+    net = ss.Network(dtype=np.float64)
+    source = net.input("in", events.shape)
+    hidden = net.population("hidden", 5, LIF(20 * ms, refractory=2 * ms))
+    net.connect(source, hidden, ss.Sparse(np.arange(source.size), rng.integers(5, size=source.size), 0.07))
+    net.connect(hidden, hidden, ss.Dense(rng.normal(0, 0.2, (5, 5))), 1 * ms)
+    assert_same_as_reference(
+        net, ss.Spikes(events.t, events.address), int(events.t[-1]), every_microsecond=False
+    )
