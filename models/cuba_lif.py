@@ -46,9 +46,7 @@ class CubaLIF(Model):
 
     def constants(self) -> dict[str, Any]:
         constants = super().constants()
-        return constants | {
-            "rate_gap": np.maximum(abs(1 / constants["tau"] - 1 / constants["tau_syn"]), 1e-15)
-        }
+        return constants | {"rate_gap": np.maximum(abs(1 / constants["tau"] - 1 / constants["tau_syn"]), 1e-15)}
 
     @property
     def response_time(self) -> timedelta:

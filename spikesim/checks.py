@@ -37,14 +37,14 @@ def finite(values: ArrayLike, name: str) -> Array:
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} must be real numbers, got {array.dtype if array.ndim else repr(values)}")
     if array.dtype.kind == "f" and array.size and not (np.isfinite(array.min()) and np.isfinite(array.max())):
-        place = np.argwhere(~np.isfinite(array))[0].tolist() if array.ndim else ""
-        raise InputError(f"{name}{place} is {array[tuple(place)]}, but must be finite (no NaN or infinity)")
+        place = np.argwhere(~np.isfinite(array))[0].tolist()
+        raise InputError(f"{name}{place or ''} is {array[tuple(place)]}, but must be finite (no NaN or infinity)")
     return array
 
 
 def within(values: Array, dtype: DTypeLike, name: str) -> Array:
     """`values` as they are, refusing any that would not be finite in `dtype`."""
-    largest = np.finfo(dtype).max if np.issubdtype(dtype, np.floating) else np.iinfo(np.dtype(dtype)).max
+    largest = np.finfo(dtype).max if np.issubdtype(dtype, np.floating) else np.inf
     if values.size and not max(float(values.max()), -float(values.min())) <= float(largest):
         raise InputError(
             f"{name} must be within +-{largest:.3g} for {np.dtype(dtype)}, got {abs(finite(values, name)).max()}"
@@ -68,9 +68,7 @@ def whole_numbers(values: ArrayLike, name: str, low: int, high: int) -> Array:
 
 def times(values: ArrayLike, name: str) -> NDArray[np.int64]:
     """`values` as contiguous int64 microseconds."""
-    return np.ascontiguousarray(
-        whole_numbers(values, f"{name} (microseconds)", -MAX_TIME, MAX_TIME), np.int64
-    )
+    return np.ascontiguousarray(whole_numbers(values, f"{name} (microseconds)", -MAX_TIME, MAX_TIME), np.int64)
 
 
 def same_length(owner: str, **arrays: Array) -> None:

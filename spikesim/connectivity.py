@@ -38,9 +38,7 @@ class Dense:
     def output_shape(self, source: Shape, target: Shape) -> Shape:
         if self.weights.shape != (expected := (math.prod(source), math.prod(target))):
             hint = "; transpose them" if self.weights.shape == expected[::-1] else ""
-            raise InputError(
-                f"Dense: weights[pre, post] must have shape {expected}, got {self.weights.shape}{hint}"
-            )
+            raise InputError(f"Dense: weights[pre, post] must have shape {expected}, got {self.weights.shape}{hint}")
         return target
 
     def with_weights(self, weights: ArrayLike) -> "Dense":
@@ -54,25 +52,17 @@ class Sparse:
     connection's delay.
     """
 
-    def __init__(
-        self, pre: ArrayLike, post: ArrayLike, weights: ArrayLike, delays_us: ArrayLike | None = None
-    ) -> None:
+    def __init__(self, pre: ArrayLike, post: ArrayLike, weights: ArrayLike, delays_us: ArrayLike | None = None) -> None:
         self.pre = _indices(pre, "Sparse: pre", 2**31)
         self.post = _indices(post, "Sparse: post", 2**31)
         self.weights = checks.finite(weights, "Sparse: weights")
         if self.weights.ndim > 1:
-            raise InputError(
-                f"Sparse: weights must be one number or one-dimensional, got {self.weights.shape}"
-            )
+            raise InputError(f"Sparse: weights must be one number or one-dimensional, got {self.weights.shape}")
         self.delays_us: Array | None = None
-        arrays = {"pre": self.pre, "post": self.post} | (
-            {"weights": self.weights} if self.weights.ndim else {}
-        )
+        arrays = {"pre": self.pre, "post": self.post} | ({"weights": self.weights} if self.weights.ndim else {})
         if delays_us is not None:
             delays = np.broadcast_to(delays_us, self.pre.shape) if np.ndim(delays_us) == 0 else delays_us
-            self.delays_us = arrays["delays_us"] = _indices(
-                delays, "Sparse: delays_us", _MAX_SYNAPSE_DELAY_US
-            )
+            self.delays_us = arrays["delays_us"] = _indices(delays, "Sparse: delays_us", _MAX_SYNAPSE_DELAY_US)
         checks.same_length("Sparse", **arrays)
 
     def output_shape(self, source: Shape, target: Shape) -> Shape:
@@ -94,14 +84,10 @@ def _indices(values: ArrayLike, name: str, limit: int) -> Array:
 class Conv2d:
     """Cross-correlation with a shared `kernel[out, in, height, width]`, as in PyTorch."""
 
-    def __init__(
-        self, kernel: ArrayLike, stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0
-    ) -> None:
+    def __init__(self, kernel: ArrayLike, stride: int | Sequence[int] = 1, padding: int | Sequence[int] = 0) -> None:
         self.weights = checks.finite(kernel, "Conv2d: kernel")
         if self.weights.ndim != 4 or not self.weights.size:
-            raise InputError(
-                f"Conv2d: kernel must have shape [out, in, height, width], got {self.weights.shape}"
-            )
+            raise InputError(f"Conv2d: kernel must have shape [out, in, height, width], got {self.weights.shape}")
         self.stride = _pair(stride, "Conv2d: stride", 1)
         self.padding = _pair(padding, "Conv2d: padding", 0)
 
@@ -174,9 +160,7 @@ class Wiring:
             else:
                 weighted = step
         if not chain or target not in (shape, (math.prod(shape),), shape[1:] if shape[0] == 1 else None):
-            raise InputError(
-                f"the connectivity gives shape {shape if chain else ()}, but the target has {target}"
-            )
+            raise InputError(f"the connectivity gives shape {shape if chain else ()}, but the target has {target}")
         return cls(source, pools[0], pooled, weighted, pools[1], shape)
 
     def pooled_sources(self) -> Array | None:

@@ -38,9 +38,7 @@ class StepCurrent:
         self.values = np.atleast_1d(checks.finite(values, "StepCurrent: values")).copy()
         checks.same_length("StepCurrent", times=self.times_us, values=self.values)
         if self.times_us.ndim != 1 or not len(self.times_us) or (np.diff(self.times_us) <= 0).any():
-            raise InputError(
-                f"StepCurrent: times must be one or more rising durations, got {self.times_us} us"
-            )
+            raise InputError(f"StepCurrent: times must be one or more rising durations, got {self.times_us} us")
 
 
 Drive = Poisson | StepCurrent

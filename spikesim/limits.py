@@ -22,6 +22,4 @@ def available_memory() -> int:
 
 def require_memory(size: int, what: str, advice: str) -> None:
     if size > _ALWAYS_FITS and size > (available := available_memory()):
-        raise InputError(
-            f"{what} would take {size / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB are free: {advice}"
-        )
+        raise InputError(f"{what} would take {size / 1e9:,.1f} GB, and {available / 1e9:,.1f} GB are free: {advice}")

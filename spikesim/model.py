@@ -88,9 +88,7 @@ class Model(Parameters):
             raise InputError(f"{name} must be a dataclass with a `threshold` field and a state variable `v`")
         for variable, description in self.state.items():
             if isinstance(description.initial, str) and description.initial not in constants:
-                raise InputError(
-                    f"{name}: {variable} starts at {description.initial!r}, which is no parameter"
-                )
+                raise InputError(f"{name}: {variable} starts at {description.initial!r}, which is no parameter")
         if self.subtracts:
             self.require(vars(self)["reset"] == "subtract", "reset", 'a number or "subtract"')
             self.require(constants["threshold"] > 0, "threshold", 'above 0 with reset="subtract"')

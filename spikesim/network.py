@@ -60,9 +60,7 @@ class Network:
         self.populations: dict[str, Population] = {}
         self.connections: list[Connection] = []
         self.drives: list[tuple[Population, Drive]] = []
-        self.about: dict[
-            str, Any
-        ] = {}  # notes that are saved with it, such as a classifier's code; JSON-able
+        self.about: dict[str, Any] = {}  # notes that are saved with it, such as a classifier's code; JSON-able
 
     def input(self, name: str, shape: int | Sequence[int]) -> Input:
         """Add a source of outside spikes: a count, or (polarities, height, width) for a camera."""
@@ -103,9 +101,7 @@ class Network:
                     "a window rule goes to a Trainer"
                 )
             if wiring.weighted is None:
-                raise InputError(
-                    f"{connection}: pooling alone has no weights for {type(rule).__name__} to change"
-                )
+                raise InputError(f"{connection}: pooling alone has no weights for {type(rule).__name__} to change")
             if (weights := wiring.weighted.weights).size:
                 rule.check_weights(float(weights.min()), float(weights.max()))
         self.connections.append(connection)

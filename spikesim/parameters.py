@@ -24,9 +24,7 @@ def durations_us(value: Any, name: str, *, minimum: int = 0) -> Array:
         array = array.astype("timedelta64[us]")
         to_us(array.min().item(), name, minimum=minimum)
         return array.astype(np.int64)
-    return np.array([to_us(item, name, minimum=minimum) for item in array.ravel().tolist()]).reshape(
-        array.shape
-    )
+    return np.array([to_us(item, name, minimum=minimum) for item in array.ravel().tolist()]).reshape(array.shape)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,15 +39,11 @@ class Parameters:
                 frozen = np.array(value)
                 frozen.flags.writeable = False
                 object.__setattr__(self, field.name, frozen)
-        shapes = {
-            name: np.shape(value) for name, value in Parameters.constants(self).items() if np.ndim(value)
-        }
+        shapes = {name: np.shape(value) for name, value in Parameters.constants(self).items() if np.ndim(value)}
         try:
             np.broadcast_shapes(*shapes.values())
         except ValueError:
-            raise InputError(
-                f"{type(self).__name__}: per-neuron parameters differ in shape: {shapes}"
-            ) from None
+            raise InputError(f"{type(self).__name__}: per-neuron parameters differ in shape: {shapes}") from None
         self.validate()
 
     def validate(self) -> None:

@@ -96,9 +96,7 @@ class Population(Group):
             self.require_variable(name)
             self.per_neuron(values, f"initial {name}")
         if self.winner_take_all is not None and not isinstance(self.winner_take_all, WinnerTakeAll):
-            raise InputError(
-                f"{self.name!r}: winner_take_all must be a WinnerTakeAll, got {self.winner_take_all!r}"
-            )
+            raise InputError(f"{self.name!r}: winner_take_all must be a WinnerTakeAll, got {self.winner_take_all!r}")
         if self.winner_take_all and self.winner_take_all.over == "channels" and len(self.shape) != 3:
             raise InputError(f"{self.name!r}: competing channels need a shape (channels, height, width)")
         if not self.grid_us and self.model.fires_unaided:

@@ -168,9 +168,7 @@ class Simulator:
         """Replace the weights, for arrivals from now on."""
         port, values = self.port(connection), checks.finite(weights, f"{connection}: weights")
         if values.shape != port.weights_shape:
-            raise InputError(
-                f"{connection}: weights must have shape {port.weights_shape}, got {values.shape}"
-            )
+            raise InputError(f"{connection}: weights must have shape {port.weights_shape}, got {values.shape}")
         shared = np.ndim(port.weights) == 0
         port.write_weights(values)
         if shared:  # one weight for all has become one for each, which takes another kernel
@@ -201,9 +199,7 @@ class Simulator:
         """A new network with the weights, parameters and learned variables as they stand."""
         populations = []
         for name, cells in self._circuit.cells.items():
-            learned = {
-                v: self.get(name, v) for v, about in cells.population.model.state.items() if about.learned
-            }
+            learned = {v: self.get(name, v) for v, about in cells.population.model.state.items() if about.learned}
             populations.append(replace(cells.population, initial={**cells.population.initial, **learned}))
         ports = self._circuit.ports.items()
         return self.net.updated({link: port.read_weights() for link, port in ports}, populations)
@@ -248,9 +244,7 @@ class Simulator:
         while True:
             if circuit.now < until:
                 circuit.advance(min([until, *(watcher.horizon(circuit.now) for watcher in watchers)]))
-            outlet.take(
-                {name: tap.take(circuit.now) for name, tap in self._taps.items()}, watchers, circuit.now
-            )
+            outlet.take({name: tap.take(circuit.now) for name, tap in self._taps.items()}, watchers, circuit.now)
             if progress:
                 progress(circuit.now)
             if circuit.now >= until:

@@ -15,7 +15,5 @@ def data():
     default = Path(__file__).parents[2] / "shared" / "data"
     folder = Path(os.environ.get("SPIKESIM_TEST_DATA", default)).resolve()
     if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(
-            f"no real data in {folder}: set SPIKESIM_TEST_DATA"
-        )
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"no real data in {folder}: set SPIKESIM_TEST_DATA")
     return folder

@@ -46,14 +46,10 @@ def random_connectivity(rng, pre, post, plastic):
         return ss.Dense(weights((pre.size, post.size)) / 2)
     count = int(rng.choice([1, 4])) * max(pre.size, post.size)
     delays = rng.choice([0, 1, 5, 10, 33], count) if kind == 2 else None
-    return ss.Sparse(
-        rng.integers(pre.size, size=count), rng.integers(post.size, size=count), weights(count), delays
-    )
+    return ss.Sparse(rng.integers(pre.size, size=count), rng.integers(post.size, size=count), weights(count), delays)
 
 
-def random_network(
-    seed, *, model=input_driven_model, plastic=False, options=lambda rng: {}, dtype=np.float64
-):
+def random_network(seed, *, model=input_driven_model, plastic=False, options=lambda rng: {}, dtype=np.float64):
     """A network and its input. Zero delays only ever point forwards, in an order that is not that of creation."""
     rng = np.random.default_rng(seed)
     net = ss.Network(seed, dtype)
@@ -65,9 +61,7 @@ def random_network(
     for a, b in pairs:
         delay = rng.choice([0, 0, 5, 10] if a < b else [1, 5, 40])
         learns = plastic and a == 0
-        rule = (
-            STDP(0.02, 0.021, 20 * us, 30 * us, 0, 0.5, str(rng.choice(["hard", "soft"]))) if learns else None
-        )
+        rule = STDP(0.02, 0.021, 20 * us, 30 * us, 0, 0.5, str(rng.choice(["hard", "soft"]))) if learns else None
         connectivity = random_connectivity(rng, groups[a], groups[b], learns)
         net.connect(groups[a], groups[b], connectivity, int(delay) * us, rule)
     return net, random_spikes(rng, source.size, 500)

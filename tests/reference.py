@@ -91,9 +91,7 @@ def convolved(shape, conv):
     for key, oy, ox in product(np.ndindex(conv.kernel.shape), range(rows), range(columns)):
         y, x = oy * conv.stride[0] - conv.padding[0] + key[2], ox * conv.stride[1] - conv.padding[1] + key[3]
         if 0 <= y < shape[1] and 0 <= x < shape[2]:
-            pairs.append(
-                ((key[1] * shape[1] + y) * shape[2] + x, (key[0] * rows + oy) * columns + ox, key, 0)
-            )
+            pairs.append(((key[1] * shape[1] + y) * shape[2] + x, (key[0] * rows + oy) * columns + ox, key, 0))
     return (filters, rows, columns), pairs
 
 
@@ -113,17 +111,13 @@ def expand(connection):
         else:
             weights = np.broadcast_to(step.weights, step.pre.shape)
             delays = np.zeros(len(weights), int) if step.delays_us is None else step.delays_us
-            pairs = list(
-                zip(step.pre.tolist(), step.post.tolist(), range(len(weights)), delays.tolist(), strict=True)
-            )
+            pairs = list(zip(step.pre.tolist(), step.post.tolist(), range(len(weights)), delays.tolist(), strict=True))
         sources = defaultdict(list)
         for pre, at, _, _ in paths:
             sources[at].append(pre)
         paths = [(pre, post, key, delay) for at, post, key, delay in pairs for pre in sources[at]]
     delay = connection.delay // us
-    return [Synapse(pre, post, key, delay + extra) for pre, post, key, extra in paths], np.array(
-        weights, float
-    )
+    return [Synapse(pre, post, key, delay + extra) for pre, post, key, extra in paths], np.array(weights, float)
 
 
 class Reference:
@@ -150,14 +144,10 @@ class Reference:
             t = t + 1 if every_microsecond else min(self.in_flight, default=until)
 
     def settling_order(self):
-        instant = {
-            (c.pre.name, c.post.name) for links in self.outgoing.values() for c, s in links if not s.delay
-        }
+        instant = {(c.pre.name, c.post.name) for links in self.outgoing.values() for c, s in links if not s.delay}
         order, waiting = [], list(self.net.populations)
         while waiting:
-            order.append(
-                next(name for name in waiting if all((other, name) not in instant for other in waiting))
-            )
+            order.append(next(name for name in waiting if all((other, name) not in instant for other in waiting)))
             waiting.remove(order[-1])
         return order
 

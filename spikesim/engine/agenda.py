@@ -29,8 +29,7 @@ class Agenda(Struct):
 
 
 def run_task(agenda: Agenda, task: int, t: int) -> int:
-    due: int = call(agenda.kernels[task], agenda.structs[task], t)
-    return due
+    return call(agenda.kernels[task], agenda.structs[task], t)
 
 
 def run_due(agenda: Agenda, t: int) -> int:

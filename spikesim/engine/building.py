@@ -58,9 +58,7 @@ def require_room(net: Network, wirings: dict[Connection, Wiring]) -> None:
         if isinstance(weighted, Dense):
             size += sources * padded(connection.post.size) * real
         elif isinstance(weighted, Sparse):  # sorting them takes more than keeping them
-            per_synapse = (
-                16 + real + 24 * (weighted.delays_us is not None) + 24 * (connection.rule is not None)
-            )
+            per_synapse = 16 + real + 24 * (weighted.delays_us is not None) + 24 * (connection.rule is not None)
             size += len(weighted.pre) * per_synapse + 16 * sources
         if connection.rule:
             size += (sources + connection.post.size) * (8 + real)

@@ -43,9 +43,7 @@ class Cells(Struct):
     temperature: float
     key: int
 
-    def __init__(
-        self, population: Population, channels: int, dtype: np.dtype, seed: int, meter: Meter
-    ) -> None:
+    def __init__(self, population: Population, channels: int, dtype: np.dtype, seed: int, meter: Meter) -> None:
         size, contest = population.size, population.winner_take_all
         if contest is None:
             block_size = channels * -(-LANES // channels)
@@ -88,22 +86,16 @@ class Cells(Struct):
         variables = {name: self.values(value, name, self.dtype) for name, value in constants.items()}
         variables["subtracts"] = np.int8(model.subtracts)
         variables["learning"] = getattr(self.variables, "learning", np.int8(1))
-        variables["refractory_us"] = self.values(
-            np.rint(constants["refractory"] * 1000), "refractory", np.int32
-        )
+        variables["refractory_us"] = self.values(np.rint(constants["refractory"] * 1000), "refractory", np.int32)
         variables["refractory_left_us"] = np.int32(0)
-        kinds: dict[str, Any] = {
-            name: np.float64 if v.learned else self.dtype for name, v in model.state.items()
-        }
+        kinds: dict[str, Any] = {name: np.float64 if v.learned else self.dtype for name, v in model.state.items()}
         self._initial = {}
         for name, variable in model.state.items():
             default = constants[variable.initial] if isinstance(variable.initial, str) else variable.initial
             self._initial[name] = self.values(population.initial.get(name, default), name, kinds[name])
         if np.any(variables["refractory_us"]) or hasattr(self.state, "refractory_left_us"):
             kinds["refractory_left_us"], self._initial["refractory_left_us"] = np.int32, np.int32(0)
-        state = {
-            name: aligned_zeros(population.size, kind) for name, kind in kinds.items()
-        } | self.state.fields()
+        state = {name: aligned_zeros(population.size, kind) for name, kind in kinds.items()} | self.state.fields()
         self.state, self.variables = Struct(**state), Struct(**(variables | state))
         self.learns = any(variable.learned for variable in model.state.values())
         self._may_fire_at_start = (
@@ -114,15 +106,12 @@ class Cells(Struct):
 
     def values(self, values: Any, name: str, dtype: Any) -> Any:
         """A user's values as a kernel takes them: one scalar, or a column by slot."""
-        flat = checks.within(
-            self.population.per_neuron(values, name), dtype, f"{self.population.name!r}: {name}"
-        )
+        flat = checks.within(self.population.per_neuron(values, name), dtype, f"{self.population.name!r}: {name}")
         flat = flat.astype(dtype)
         return np.ascontiguousarray(self.inbox.to_slots(flat)) if flat.ndim else flat[()]
 
     def column(self, name: str) -> Array:
-        column: Array = getattr(self.state, name)
-        return column
+        return getattr(self.state, name)
 
     def hooks(self) -> dict[str, Any]:
         """The model's hooks, and the features that its kernels are compiled with."""

@@ -28,9 +28,7 @@ class Circuit:
         self.tail_us = order.tail_us(net, loops)
         meters = {name: meter for loop in loops for meter in [Meter()] for name in loop}
         self.cells = {
-            name: Cells(
-                population, building.channels_of(population, wirings), net.dtype, net.seed, meters[name]
-            )
+            name: Cells(population, building.channels_of(population, wirings), net.dtype, net.seed, meters[name])
             for name, population in net.populations.items()
         }
         self.logs = {name: Log(name, net.dtype, potentials=False) for name in net.inputs}
@@ -45,9 +43,7 @@ class Circuit:
         self.probes: list[Probe] = []
         self.stages = [self._build_stage(loop) for loop in loops]
         self._delayed = {
-            stage: [
-                p for p in self.ports.values() if isinstance(p, DelayedPort) and p.inbox.meter is stage.meter
-            ]
+            stage: [p for p in self.ports.values() if isinstance(p, DelayedPort) and p.inbox.meter is stage.meter]
             for stage in self.stages
         }
         self._snapshots: dict[str, Snapshot] = {}
@@ -125,8 +121,10 @@ class Circuit:
             cells.reset()
         for log in self.logs.values():
             log.clear()
-        for counter in (*self.ports.values(), *(drive for _, drive in self.drives)):
-            counter.operations = 0
+        for port in self.ports.values():
+            port.operations = 0
+        for _, drive in self.drives:
+            drive.operations = 0
         self.started, self.start, self.now = False, 0, 0
         self._set_clocks()
 
@@ -177,9 +175,7 @@ class Circuit:
 
     def settled(self, name: str) -> Cells:
         if self.cells[name].latest >= self.now:
-            raise InputError(
-                f"{name!r} was interrupted ahead of the clock: run on, or reset, before looking at it"
-            )
+            raise InputError(f"{name!r} was interrupted ahead of the clock: run on, or reset, before looking at it")
         return self.cells[name]
 
     def snapshot(self, name: str) -> dict[str, Array]:
@@ -200,6 +196,4 @@ class Circuit:
 
     @property
     def synaptic_operations(self) -> int:
-        return sum(port.operations for port in self.ports.values()) + sum(
-            d.operations for _, d in self.drives
-        )
+        return sum(port.operations for port in self.ports.values()) + sum(d.operations for _, d in self.drives)

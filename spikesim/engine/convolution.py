@@ -55,9 +55,7 @@ def _fan_out(port: "ConvPort", first: int, last: int, t: int) -> int:
         y, x = line - channel * height, axon - line * width
         for i in range(down.first[y], down.first[y + 1]):
             for j in range(across.first[x], across.first[x + 1]):
-                row = (
-                    (channel * port.kernel_height + down.tap[i]) * port.kernel_width + across.tap[j]
-                ) * filters
+                row = ((channel * port.kernel_height + down.tap[i]) * port.kernel_width + across.tap[j]) * filters
                 slot = (down.other[i] * port.target_width + across.other[j]) * filters
                 simd(_add_filter, 0, filters, (port, row, axon, slot, t))
                 touch(inbox, block_of(inbox, slot))
@@ -75,12 +73,8 @@ def _fan_in(port: "ConvPort", slot: int, t: int) -> int:
     for channel in range(len(port.plasticity.pre.last) // (height * width)):
         for i in range(down.first[y], down.first[y + 1]):
             for j in range(across.first[x], across.first[x + 1]):
-                row = (
-                    (channel * port.kernel_height + down.tap[i]) * port.kernel_width + across.tap[j]
-                ) * filters
-                reinforce(
-                    port, row + number, (channel * height + down.other[i]) * width + across.other[j], slot, t
-                )
+                row = ((channel * port.kernel_height + down.tap[i]) * port.kernel_width + across.tap[j]) * filters
+                reinforce(port, row + number, (channel * height + down.other[i]) * width + across.other[j], slot, t)
                 synapses += 1
     return synapses
 
@@ -100,9 +94,7 @@ class ConvPort(Port):
     channels_per_line: float
     loops = {"fan_out": _fan_out, "fan_in": _fan_in}
 
-    def __init__(
-        self, conv: Conv2d, connection: Connection, wiring: Wiring, source: Log, target: Cells
-    ) -> None:
+    def __init__(self, conv: Conv2d, connection: Connection, wiring: Wiring, source: Log, target: Cells) -> None:
         filters, channels, height, width = conv.kernel.shape
         (down, up), (across, back) = _axis(conv, wiring, -2), _axis(conv, wiring, -1)
         super().__init__(

@@ -21,9 +21,7 @@ class Currents:
 
     @property
     def due(self) -> int:
-        return (
-            self.cells.start + int(self._times[self.position]) if self.position < len(self._times) else NEVER
-        )
+        return self.cells.start + int(self._times[self.position]) if self.position < len(self._times) else NEVER
 
     def apply(self) -> None:
         """Set the bias that holds after the latest change."""

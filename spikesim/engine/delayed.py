@@ -57,8 +57,7 @@ class DelayedPort(SparsePort):
 
 
 def _precedes(heap: Array, node: int, time: int, axon: int) -> bool:
-    precedes: bool = (heap[2 * node] < time) | ((heap[2 * node] == time) & (heap[2 * node + 1] <= axon))
-    return precedes
+    return (heap[2 * node] < time) | ((heap[2 * node] == time) & (heap[2 * node + 1] <= axon))
 
 
 def _rise(heap: Array, hole: int, time: int, axon: int) -> None:
@@ -91,7 +90,7 @@ def _deliver(port: DelayedPort, t: int) -> int:
             axon = port.first_axon[source]
             _rise(heap, port.heap_size, t + port.lag[axon], axon)
             port.heap_size += 1
-    if PLASTIC:
+    if PLASTIC:  # noqa: SIM102 (numba drops a branch only if its test is a constant alone)
         if port.heap_size and heap[0] == t:
             move_traces(port.plasticity, t)
     while port.heap_size and heap[0] == t:
@@ -102,5 +101,4 @@ def _deliver(port: DelayedPort, t: int) -> int:
         else:
             port.heap_size = last = port.heap_size - 1
             _replace_first(heap, last, heap[2 * last], heap[2 * last + 1])
-    due: int = min(next_arrival(port), heap[0] if port.heap_size else NEVER)
-    return due
+    return min(next_arrival(port), heap[0] if port.heap_size else NEVER)

@@ -72,9 +72,7 @@ class DensePort(Port):
     stride: int  # rows are padded with zeros to whole vectors
     loops = {"fan_out": _fan_out, "fan_in": _fan_in}
 
-    def __init__(
-        self, dense: Dense, connection: Connection, wiring: Wiring, source: Log, target: Cells
-    ) -> None:
+    def __init__(self, dense: Dense, connection: Connection, wiring: Wiring, source: Log, target: Cells) -> None:
         rows, stride = prod(wiring.pooled_shape), padded(target.inbox.size)
         weights = aligned_zeros(rows * stride, target.dtype).reshape(rows, stride)
         super().__init__(connection, wiring, source, target, rows, weights=weights, stride=np.int64(stride))

@@ -42,9 +42,9 @@ def _winner(cells: Cells, first: int, last: int, t: int) -> int:
         if cells.temperature:  # the largest score plus Gumbel noise is a draw from the softmax
             chance = random_fraction(random_bits(cells.key, t - cells.start), index_of(cells.inbox, slot))
             score -= cells.temperature * math.log(-math.log(chance))
-        if n.refractory_left_us == 0 and score >= best:
-            if score > best or index_of(cells.inbox, slot) < index_of(cells.inbox, winner):
-                winner, best = slot, score
+        leads = score > best or (score == best and index_of(cells.inbox, slot) < index_of(cells.inbox, winner))
+        if leads and n.refractory_left_us == 0:
+            winner, best = slot, score
     return winner
 
 

@@ -27,9 +27,7 @@ def by_name(given: Any, inputs: Mapping[str, Input]) -> dict[str, Any]:
         return {}
     if not isinstance(given, Mapping):
         if len(inputs) != 1:
-            raise InputError(
-                f"give the input by name, as {{name: events}}; this network's inputs are {list(inputs)}"
-            )
+            raise InputError(f"give the input by name, as {{name: events}}; this network's inputs are {list(inputs)}")
         return dict.fromkeys(inputs, given)
     named = {key.name if isinstance(key, Input) else key: value for key, value in given.items()}
     if unknown := [name for name in named if name not in inputs]:
@@ -45,15 +43,11 @@ def to_spikes(chunk: Chunk, target: Input) -> Spikes:
     """`chunk` as spikes of `target`, with every index checked."""
     if isinstance(chunk, np.ndarray) and chunk.dtype.names:
         if len(target.shape) != 3:
-            raise InputError(
-                f"to take an event array, {target.name!r} needs a shape (polarities, height, width)"
-            )
+            raise InputError(f"to take an event array, {target.name!r} needs a shape (polarities, height, width)")
         chunk = Events.from_array(chunk, target.shape)
     if isinstance(chunk, Events):
         if target.shape not in (chunk.shape, (prod(chunk.shape),)):
-            raise InputError(
-                f"the events have shape {chunk.shape}, but the input {target.name!r} has {target.shape}"
-            )
+            raise InputError(f"the events have shape {chunk.shape}, but the input {target.name!r} has {target.shape}")
         t, index = chunk.t, chunk.address
     elif isinstance(chunk, Spikes):
         t, index = chunk.t, chunk.index
@@ -96,9 +90,7 @@ class Intake:
         converted = {name: to_spikes(chunk, self._inputs[name]) for name, chunk in chunks.items()}
         converted = {name: spikes for name, spikes in converted.items() if len(spikes)}
         if circuit.started and start not in (None, circuit.start):
-            raise InputError(
-                f"the clock has already started, at {circuit.start} us; call reset() to start anew"
-            )
+            raise InputError(f"the clock has already started, at {circuit.start} us; call reset() to start anew")
         if not circuit.started and start is None and converted:
             cameras = any(not isinstance(chunks[name], Spikes) for name in converted)
             start = min(int(spikes.t[0]) for spikes in converted.values()) if cameras else 0
@@ -107,11 +99,7 @@ class Intake:
             if clock is not None and spikes.t[0] < clock:
                 raise InputError(
                     f"the input {name!r} has an event at {spikes.t[0]} us, earlier than the clock, at {clock} us; "
-                    + (
-                        "for a new recording, call reset() first"
-                        if circuit.started
-                        else "give an earlier start"
-                    )
+                    + ("for a new recording, call reset() first" if circuit.started else "give an earlier start")
                 )
         if not circuit.started and start is not None:
             circuit.begin(start)
@@ -135,6 +123,4 @@ class Intake:
     @staticmethod
     def _next_chunk(stream: Iterator[Any]) -> Any:
         """The next that is not empty. What is no chunk at all is passed on, to be refused."""
-        return next(
-            (c for c in stream if not (isinstance(c, Events | Spikes | np.ndarray) and not len(c))), None
-        )
+        return next((c for c in stream if not (isinstance(c, Events | Spikes | np.ndarray) and not len(c))), None)

@@ -14,13 +14,11 @@ _INT32_MAX = 2**31 - 1
 
 
 def milliseconds(microseconds: int) -> float:
-    result: float = REAL(microseconds / 1000)
-    return result
+    return REAL(microseconds / 1000)
 
 
 def clock_of(cells: Cells, block: int) -> int:
-    clock: int = max(cells.clocks[block], cells.swept_at)
-    return clock
+    return max(cells.clocks[block], cells.swept_at)
 
 
 def coast(n: Neuron, elapsed: int) -> None:
@@ -64,15 +62,12 @@ def _integrate_released(cells: Cells, slot: int, elapsed: int) -> bool:
     receive(n, cells.inbox.sums[slot])
     store(cells.state, slot, n)
     cells.inbox.sums[slot] = 0
-    over: bool = n.v >= n.threshold
-    return over
+    return n.v >= n.threshold
 
 
 def integrate(cells: Cells, first: int, last: int, elapsed: int) -> None:
     """Update the slots in [first, last), and list those that are over threshold as candidates."""
-    if not simd(
-        _integrate_one, first, last, (cells, milliseconds(elapsed), np.int32(min(elapsed, _INT32_MAX)))
-    ):
+    if not simd(_integrate_one, first, last, (cells, milliseconds(elapsed), np.int32(min(elapsed, _INT32_MAX)))):
         return
     while first < last:
         flagged = nonzero_bits(cells.flags, first)

@@ -26,9 +26,7 @@ class Log(Struct):
     fresh: int  # where the spikes of the latest microsecond begin
 
     def __init__(self, name: str, dtype: np.dtype, *, potentials: bool) -> None:
-        super().__init__(
-            t=np.empty(0, np.int64), index=np.empty(0, np.int32), v=np.empty(0, dtype), size=0, fresh=0
-        )
+        super().__init__(t=np.empty(0, np.int64), index=np.empty(0, np.int32), v=np.empty(0, dtype), size=0, fresh=0)
         self.name = name
         self.readers: list[Reader] = []
         self._columns = ("t", "index", "v") if potentials else ("t", "index")

@@ -24,9 +24,7 @@ def stages(net: Network) -> list[list[str]]:
         order = list(TopologicalSorter(instant).static_order())
     except CycleError as error:
         loop = " -> ".join(map(repr, error.args[1]))
-        raise InputError(
-            f"{loop} is a zero-delay loop: give one of its connections a delay, such as 1 * us"
-        ) from None
+        raise InputError(f"{loop} is a zero-delay loop: give one of its connections a delay, such as 1 * us") from None
     for middle in order:  # Warshall's transitive closure
         for sources in upstream.values():
             if middle in sources:

@@ -24,9 +24,7 @@ class Outlet:
 
     def take(self, spikes: Mapping[str, Spikes], watchers: Sequence[Watcher[Any]], now: int) -> None:
         """`spikes` are views into the logs, and are copied here."""
-        copies = {
-            name: Spikes.presorted(spikes[name].t.copy(), spikes[name].index.copy()) for name in self.shapes
-        }
+        copies = {name: Spikes.presorted(spikes[name].t.copy(), spikes[name].index.copy()) for name in self.shapes}
         if self._recorder is None:
             self._keep(copies)
         else:

@@ -36,9 +36,7 @@ class Traces(Struct):
         factors, last = np.ones(len(traces), dtype), np.empty(size, np.int64)
         constants = rule.constants()
         if missing := [trace.tau for trace in traces.values() if trace.tau not in constants]:
-            raise InputError(
-                f"{type(rule).__name__}: a trace decays with {missing[0]!r}, which is no parameter"
-            )
+            raise InputError(f"{type(rule).__name__}: a trace decays with {missing[0]!r}, which is no parameter")
         super().__init__(
             columns=Struct(**dict(zip(traces, values, strict=True)), last=last, elapsed=dtype.type(0)),
             named_factors=Struct(**dict(zip(traces, factors[:, None], strict=True))),
@@ -112,5 +110,4 @@ def new_weight(plasticity: Plasticity, w: float, axon: int, slot: int, t: int, a
     _to_present(pre, plasticity.pre, t)
     _to_present(post, plasticity.post, t)
     rule = load(plasticity.constants, 0)
-    result: float = on_arrival(w, pre, post, rule) if arriving else on_post(w, pre, post, rule)
-    return result
+    return on_arrival(w, pre, post, rule) if arriving else on_post(w, pre, post, rule)

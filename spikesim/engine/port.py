@@ -113,8 +113,7 @@ def reinforce(port: Port, synapse: int, axon: int, slot: int, t: int) -> None:
 
 
 def next_arrival(port: Port) -> int:
-    arrival: int = port.source.t[port.cursor] + port.delay if port.cursor < port.source.size else NEVER
-    return arrival
+    return port.source.t[port.cursor] + port.delay if port.cursor < port.source.size else NEVER
 
 
 def deliver(port: Port, t: int) -> int:

@@ -1,5 +1,7 @@
 """Queues the earliest time at which a block could fire without input. A later input replaces that entry."""
 
+from typing import Any
+
 import numpy as np
 
 from spikesim.engine.cells import Cells
@@ -22,8 +24,9 @@ def _urgency(slot: int, cells: Cells) -> int:
         # A hair early, so that rounding cannot skip the microsecond of the crossing.
         wait = REAL(crossing(n)) * REAL(999.999)
     if n.refractory_left_us > 0:
-        return _FAR + 1 - n.refractory_left_us  # type: ignore[no-any-return]
-    return _FAR + 1 - np.int32(np.ceil(max(min(wait, REAL(_FAR)), REAL(1)))) if wait < np.inf else 0
+        return _FAR + 1 - n.refractory_left_us
+    whole: Any = np.int32(np.ceil(max(min(wait, REAL(_FAR)), REAL(1))))
+    return _FAR + 1 - whole if wait < np.inf else 0
 
 
 def predict(cells: Cells, block: int, t: int) -> None:

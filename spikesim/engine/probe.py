@@ -22,9 +22,7 @@ class Probe(Struct):
     due: int
     every: int
 
-    def __init__(
-        self, cells: Cells, variables: Iterable[str], slots: Array, every: int, capacity: int
-    ) -> None:
+    def __init__(self, cells: Cells, variables: Iterable[str], slots: Array, every: int, capacity: int) -> None:
         samples = {name: np.empty((capacity, len(slots)), cells.column(name).dtype) for name in variables}
         super().__init__(cells=cells, slots=slots, samples=Struct(**samples), rows=0, due=0, every=every)
 

@@ -20,8 +20,7 @@ class Queue(Struct):
 
 
 def first_time(queue: Queue) -> int:
-    time: int = queue.due[1]
-    return time
+    return queue.due[1]
 
 
 def first_entry(queue: Queue) -> int:

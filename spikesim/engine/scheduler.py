@@ -52,9 +52,7 @@ class Stage(Struct):
     def link(self) -> None:
         """Compile each member's event loop, for its model and features as they stand."""
         names = (type(cells.population.model).__name__ for cells in self.cells)
-        kernels = (
-            compile_kernel(run_population, c, c.hooks(), n) for c, n in zip(self.cells, names, strict=True)
-        )
+        kernels = (compile_kernel(run_population, c, c.hooks(), n) for c, n in zip(self.cells, names, strict=True))
         self.members = Agenda(list(zip(kernels, self.cells, strict=True)))
 
     def reserve(self) -> None:

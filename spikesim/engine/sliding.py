@@ -58,9 +58,7 @@ def _tally(window: Slider, spike: int, sign: int) -> None:
     if column >= 0:
         window.counts[column] += sign
         if len(log.v):  # an empty window is exactly 0, so rounding does not build up
-            window.potentials[column] = (
-                window.potentials[column] + sign * log.v[spike] if window.counts[column] else 0
-            )
+            window.potentials[column] = window.potentials[column] + sign * log.v[spike] if window.counts[column] else 0
 
 
 def _write(column: int, window: Slider, row: int, width_ms: float) -> None:

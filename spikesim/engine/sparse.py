@@ -29,8 +29,7 @@ def send(port: "SparsePort", axon: int, t: int) -> int:
             touch(inbox, block_of(inbox, port.slots[synapse]))
     arrived(port, axon, t)
     inbox.meter.work += _SPIKE_WORK + _SYNAPSE_WORK * (last - first)
-    count: int = last - first
-    return count
+    return last - first
 
 
 def _fan_out(port: "SparsePort", first: int, last: int, t: int) -> int:
@@ -49,8 +48,7 @@ def _fan_in(port: "SparsePort", slot: int, t: int) -> int:
     first, last = port.first_incoming[slot], port.first_incoming[slot + 1]
     for position in range(first, last):
         reinforce(port, port.incoming_synapse[position], port.incoming_axon[position], slot, t)
-    count: int = last - first
-    return count
+    return last - first
 
 
 class SparsePort(Port):
@@ -61,9 +59,7 @@ class SparsePort(Port):
     incoming_axon: Array
     loops = {"fan_out": _fan_out, "fan_in": _fan_in}
 
-    def __init__(
-        self, sparse: Sparse, connection: Connection, wiring: Wiring, source: Log, target: Cells
-    ) -> None:
+    def __init__(self, sparse: Sparse, connection: Connection, wiring: Wiring, source: Log, target: Cells) -> None:
         order, first_synapse, fields = self._group_into_axons(sparse, prod(wiring.pooled_shape))
         size, axons = target.inbox.size, len(first_synapse) - 1
         posts: Any = sparse.post if target.inbox.channels == 1 else sparse.post.astype(np.int64)

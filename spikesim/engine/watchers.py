@@ -35,9 +35,7 @@ class Watcher(ABC, Generic[_Readings]):
 
     def __init__(self, name: str, group: Group, neurons: object, period: int, row_bytes: int) -> None:
         chosen = np.arange(group.size) if neurons is None else np.atleast_1d(np.asarray(neurons))
-        self.neurons = checks.whole_numbers(
-            chosen, f"the neurons to monitor in {group.name!r}", 0, group.size
-        )
+        self.neurons = checks.whole_numbers(chosen, f"the neurons to monitor in {group.name!r}", 0, group.size)
         self.neurons = self.neurons.astype(np.int32)
         if neurons is not None and not 0 < len(self.neurons) == len(np.unique(self.neurons)):
             raise InputError(f"the neurons to monitor in {group.name!r} must be one or more, without repeats")
@@ -87,8 +85,7 @@ class Watcher(ABC, Generic[_Readings]):
             )
         if len(self._pieces) > 1:
             joined: dict[str, Any] = {
-                name: np.concatenate([getattr(piece, name) for piece in self._pieces])
-                for name in self._arrays
+                name: np.concatenate([getattr(piece, name) for piece in self._pieces]) for name in self._arrays
             }
             self._pieces = [replace(self._empty, **joined)]
         return self._pieces[0] if self._pieces else self._empty
@@ -106,17 +103,13 @@ class TraceMonitor(Watcher[TraceReadings]):
     def __init__(self, name: str, trace: Trace, cells: Cells) -> None:
         group, variable = cells.population, trace.variable
         group.require_variable(variable)
-        super().__init__(
-            name, group, trace.neurons, to_us(trace.every, "every"), cells.column(variable).itemsize
-        )
+        super().__init__(name, group, trace.neurons, to_us(trace.every, "every"), cells.column(variable).itemsize)
         neurons: Any = self.neurons
         self.probe = Probe(
             cells, [variable], np.asarray(slot_of(cells.inbox, neurons)), self._period, self._rows_per_turn
         )
         self._samples = getattr(self.probe.samples, variable)
-        self._empty = TraceReadings(
-            group.name, variable, self.neurons, np.empty(0, np.int64), self._samples[:0]
-        )
+        self._empty = TraceReadings(group.name, variable, self.neurons, np.empty(0, np.int64), self._samples[:0])
 
     def restart(self, start: int, now: int) -> None:
         self.probe.rows, self.probe.due = 0, now + (start - now) % self._period
@@ -147,9 +140,7 @@ class WindowMonitor(Watcher[WindowReadings]):
         width, hop = to_us(window.width, "width"), to_us(window.hop or window.width, "hop")
         super().__init__(name, group, window.neurons, hop, 2 * log.v.itemsize)
         self.slider = Slider(log, group.size, self.neurons, width, hop)
-        self._empty = WindowReadings(
-            group.name, width, self.neurons, np.empty(0, np.int64), *self.slider.report(0)
-        )
+        self._empty = WindowReadings(group.name, width, self.neurons, np.empty(0, np.int64), *self.slider.report(0))
 
     def restart(self, start: int, now: int) -> None:
         first = start + self._period if now == start else now + self.slider.width
@@ -159,9 +150,7 @@ class WindowMonitor(Watcher[WindowReadings]):
         if self.slider.due > now:
             return None
         t = np.arange(self.slider.due, now + 1, self._period, dtype=np.int64)
-        return WindowReadings(
-            self.group.name, self.slider.width, self.neurons, t, *self.slider.report(len(t))
-        )
+        return WindowReadings(self.group.name, self.slider.width, self.neurons, t, *self.slider.report(len(t)))
 
     @property
     def s_hat(self) -> Array:

@@ -11,6 +11,7 @@ import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import pairwise
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
@@ -57,8 +58,7 @@ class Kernel:
         self._call = _PROTOTYPE(self.address)
 
     def __call__(self, struct: Struct, argument: int) -> int:
-        result: int = self._call(struct.address, argument)
-        return result
+        return self._call(struct.address, argument)
 
 
 def compile_kernel(
@@ -89,9 +89,7 @@ def _first_cause(error: Exception) -> str:
     """Numba wraps the cause in a report for each function above it; keep the cause and its line."""
     lines = [line.strip() for line in str(error).splitlines() if line.strip()]
     place = next((line for line in lines if line.startswith('File "')), "")
-    causes = [
-        after for before, after in zip(lines, lines[1:], strict=False) if "Failed in nopython" in before
-    ]
+    causes = [after for before, after in pairwise(lines) if "Failed in nopython" in before]
     return f"{(causes or lines)[-1]} {place}".rstrip(": ")
 
 
@@ -177,14 +175,10 @@ class _Linker:
             self._functions[function] = digest, make
         linked = self._functions[function]
         if linked is None:
-            raise InputError(
-                f"{self._owner} cannot be compiled: {function.__name__} calls itself; use a loop"
-            )
+            raise InputError(f"{self._owner} cannot be compiled: {function.__name__} calls itself; use a loop")
         return linked
 
-    def _link_module(
-        self, module: ModuleType, names: tuple[str, ...], inside: tuple[ModuleType, ...]
-    ) -> _Linked:
+    def _link_module(self, module: ModuleType, names: tuple[str, ...], inside: tuple[ModuleType, ...]) -> _Linked:
         used = {name: self._link(vars(module)[name], names, inside) for name in names if name in vars(module)}
 
         def make() -> ModuleType:

@@ -50,9 +50,7 @@ def _exponential(argument: Any, minus_one: bool) -> Any:
             series = multiply_add(series, r, real(1 / math.factorial(term)))
         series = multiply_add(series, builder.fmul(r, r), r)
         result = multiply_add(power, series, builder.fsub(power, real(1)) if minus_one else power)
-        result = builder.select(
-            builder.fcmp_ordered("<", x, real(-form.limit)), real(-int(minus_one)), result
-        )
+        result = builder.select(builder.fcmp_ordered("<", x, real(-form.limit)), real(-int(minus_one)), result)
         return builder.select(builder.fcmp_ordered(">", x, real(form.limit)), real(math.inf), result)
 
     return kind(kind), generate

@@ -32,9 +32,7 @@ def at(typing: Any, column: Any, index: Any) -> Any:
 
 
 def _member(context: Any, builder: Any, record: Any, row: Any, name: str) -> Any:
-    return cgutils.get_record_member(
-        builder, row, record.offset(name), context.get_data_type(record.typeof(name))
-    )
+    return cgutils.get_record_member(builder, row, record.offset(name), context.get_data_type(record.typeof(name)))
 
 
 @intrinsic
@@ -83,7 +81,7 @@ def scale(typing: Any, record: Any, factors: Any) -> Any:
     return types.none(record, factors), generate
 
 
-class _Distinct(ir.MDValue):  # type: ignore[misc]
+class _Distinct(ir.MDValue):
     """Metadata with an identity of its own, which llvmlite has no way to write."""
 
     def __init__(self, module: Any) -> None:
@@ -173,9 +171,7 @@ def nonzero_bits(typing: Any, flags: Any, first: Any) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), 64)
-        place = builder.bitcast(
-            item_pointer(context, builder, args[0], types.int64, args[1]), vector.as_pointer()
-        )
+        place = builder.bitcast(item_pointer(context, builder, args[0], types.int64, args[1]), vector.as_pointer())
         return builder.bitcast(builder.icmp_unsigned("!=", builder.load(place, align=1), vector(None)), WORD)
 
     return types.int64(flags, types.int64), generate
@@ -184,6 +180,4 @@ def nonzero_bits(typing: Any, flags: Any, first: Any) -> Any:
 @intrinsic
 def lowest_bit(typing: Any, bits: Any) -> Any:
     """The position of the lowest bit that is set; `bits` is not 0."""
-    return types.int64(types.int64), (
-        lambda context, builder, _, args: builder.cttz(args[0], cgutils.true_bit)
-    )
+    return types.int64(types.int64), (lambda context, builder, _, args: builder.cttz(args[0], cgutils.true_bit))

@@ -28,13 +28,13 @@ from spikesim.native.structs import WORDS_PER_FIELD, Layout
 WORD = ir.IntType(64)
 
 
-class BufferType(types.Type):  # type: ignore[misc]
+class BufferType(types.Type):
     def __init__(self, item: Any) -> None:
         self.item = item
         super().__init__(f"Buffer({item})")
 
 
-class StructType(types.Type):  # type: ignore[misc]
+class StructType(types.Type):
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         super().__init__(f"Struct({hashlib.sha256(repr(layout).encode()).hexdigest()[:16]})")
@@ -52,19 +52,19 @@ class StructType(types.Type):  # type: ignore[misc]
 
 
 @register_model(BufferType)
-class _BufferModel(models.StructModel):  # type: ignore[misc]
+class _BufferModel(models.StructModel):
     def __init__(self, manager: Any, buffer: BufferType) -> None:
         super().__init__(manager, buffer, [("data", types.CPointer(buffer.item)), ("size", types.int64)])
 
 
 @register_model(StructType)
-class _StructModel(models.PrimitiveModel):  # type: ignore[misc]
+class _StructModel(models.PrimitiveModel):
     def __init__(self, manager: Any, struct: StructType) -> None:
         super().__init__(manager, struct, WORD.as_pointer())
 
 
 @infer_getattr
-class _StructAttributes(AttributeTemplate):  # type: ignore[misc]
+class _StructAttributes(AttributeTemplate):
     key = StructType
 
     def generic_resolve(self, struct: StructType, name: str) -> Any:

@@ -54,9 +54,7 @@ def test_winner_take_all(seed, contest):
     def model(rng, size):
         return IF(threshold=0.75, refractory=6 * us)
 
-    assert_same_as_reference(
-        *random_network(seed, model=model, options=lambda rng: {"winner_take_all": contest})
-    )
+    assert_same_as_reference(*random_network(seed, model=model, options=lambda rng: {"winner_take_all": contest}))
 
 
 CHAINS = {
@@ -100,9 +98,7 @@ def test_stdp_on_a_shared_kernel_with_competition(name, over):
     chain = CHAINS[name](lambda shape: rng.uniform(0.1, 0.4, shape))
     net = ss.Network(dtype=np.float64)
     source = net.input("in", (2, 9, 11))
-    maps = net.population(
-        "maps", output_shape(chain, source.shape), IF(), winner_take_all=ss.WinnerTakeAll(over)
-    )
+    maps = net.population("maps", output_shape(chain, source.shape), IF(), winner_take_all=ss.WinnerTakeAll(over))
     net.connect(source, maps, chain, 2 * us, STDP(0.01, 0.004, 20 * us, 30 * us, 0, 0.5))
     assert_same_as_reference(net, random_spikes(rng, source.size, 700), at_least=10, every_microsecond=False)
 
@@ -115,6 +111,4 @@ def test_a_real_clip(data):
     hidden = net.population("hidden", 5, LIF(20 * ms, refractory=2 * ms))
     net.connect(source, hidden, ss.Sparse(np.arange(source.size), rng.integers(5, size=source.size), 0.07))
     net.connect(hidden, hidden, ss.Dense(rng.normal(0, 0.2, (5, 5))), 1 * ms)
-    assert_same_as_reference(
-        net, ss.Spikes(events.t, events.address), int(events.t[-1]), every_microsecond=False
-    )
+    assert_same_as_reference(net, ss.Spikes(events.t, events.address), int(events.t[-1]), every_microsecond=False)
