@@ -111,7 +111,15 @@ def reading(path: FilePath) -> Iterator[None]:
         yield
     except SpikesimError:
         raise
-    except (OSError, LookupError, ValueError, TypeError, RuntimeError, AttributeError, OverflowError) as error:
+    except (
+        OSError,
+        LookupError,
+        ValueError,
+        TypeError,
+        RuntimeError,
+        AttributeError,
+        OverflowError,
+    ) as error:
         raise FormatError(f"{path} is damaged or truncated: {error}") from error
 
 
@@ -137,9 +145,10 @@ class Source:
             raise FormatError(f"{self.path} is {found}, not a {kind}")
         version = int(self.file.attrs["format_version"])
         if version > newest:
+            release = text_attribute(self.file, "spikesim_version")
             raise FormatError(
-                f"{self.path} is from a newer spikesim ({text_attribute(self.file, 'spikesim_version')}, {kind} "
-                f"format {version}); this release reads formats up to {newest}: upgrade spikesim"
+                f"{self.path} is from a newer spikesim ({release}, {kind} format {version}); "
+                f"this release reads formats up to {newest}: upgrade spikesim"
             )
         return version
 

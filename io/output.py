@@ -1,8 +1,8 @@
 """Output files: never replaced unasked, never half replaced, and never shared by two writers."""
 
 import errno
-import os
 import fcntl
+import os
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator

@@ -68,8 +68,7 @@ class RasterFile:
             group.attrs.update(description(batch[0]))
             group["neurons"] = np.asarray(batch[0].neurons, np.int32)
             self._monitors[name] = [
-                self._new_column(group, key, array.dtype, array.shape[1:])
-                for key, array in columns(batch[0]).items()
+                self._new_column(group, key, array.dtype, array.shape[1:]) for key, array in columns(batch[0]).items()
             ]
         parts = zip(*(columns(readings).values() for readings in batch), strict=True)
         self._append(self._monitors[name], [np.concatenate(part) for part in parts])

@@ -159,9 +159,9 @@ def _kept_neurons(
         return {}
     by_name = neurons if isinstance(neurons, Mapping) else dict.fromkeys(shapes, neurons)
     return {
-        name: checks.whole_numbers(
-            np.atleast_1d(by_name[name]), f"in {name!r}, neurons", 0, math.prod(shape)
-        ).astype(np.int32)
+        name: checks.whole_numbers(np.atleast_1d(by_name[name]), f"in {name!r}, neurons", 0, math.prod(shape)).astype(
+            np.int32
+        )
         for name, shape in _choose(shapes, by_name, path, "population").items()
     }
 

@@ -4,6 +4,7 @@ import atexit
 import copy
 import math
 import threading
+import time
 from collections import deque
 from collections.abc import Mapping
 from contextlib import suppress
@@ -23,6 +24,7 @@ from spikesim.spikes import Raster, Spikes
 from spikesim.units import format_us
 
 _FLUSH_SECONDS = 0.25
+_IDLE_FLUSH_SECONDS = 0.4
 _MAX_WAITING_BYTES = 2**24
 _SPIKE_BYTES = 12
 
@@ -59,7 +61,8 @@ class RasterWriter:
         self._waiting_bytes = 0
         self._requests: SimpleQueue[_Request] = SimpleQueue()
         self._failure: Exception | None = None
-        self._written = self._closed = False
+        self._flushed_at = -math.inf
+        self._closed = False
         self._stop: int | None = None
         self._shapes: dict[str, Shape] = {}
         self._latest: dict[str, Readings] = {}
@@ -152,23 +155,23 @@ class RasterWriter:
             )
 
     def _hand_over(self, item: Raster | tuple[str, Readings], size: int) -> None:
-        first, self._written = not self._written, True
         self._waiting.append(item)
         self._waiting_bytes += size
-        if first or self._waiting_bytes >= _MAX_WAITING_BYTES:
+        # The run waits for each flush: beside a busy run, the thread would queue for the GIL at every write.
+        if time.monotonic() - self._flushed_at >= _FLUSH_SECONDS or self._waiting_bytes >= _MAX_WAITING_BYTES:
             self.flush()
 
     def _ask(self, request: _Request) -> None:
         self._requests.put(request)
         request.done.get()
-        self._waiting_bytes = 0
+        self._waiting_bytes, self._flushed_at = 0, time.monotonic()
         if self._failure is not None:
             raise self._failure
 
     def _serve(self) -> None:
         while True:
             try:
-                request = self._requests.get(timeout=_FLUSH_SECONDS)
+                request = self._requests.get(timeout=_IDLE_FLUSH_SECONDS)
             except Empty:
                 request = _Request(SimpleQueue())
             try:

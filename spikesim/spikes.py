@@ -79,7 +79,7 @@ class Raster(Mapping[str, Spikes]):
     about: Mapping[str, Any] = field(default_factory=dict)
 
     def blocks(self, name: str) -> Iterator[Spikes]:
-        """A population's spikes in order, a block at a time, so that a stored raster is never loaded whole."""
+        """A population's spikes in order, a block at a time, so a stored raster need not fit in memory."""
         if isinstance(self.spikes, StoredSpikes):
             return self.spikes.blocks(self._known(name))
         return self[name].blocks()

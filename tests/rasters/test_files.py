@@ -21,8 +21,7 @@ STORED = Path(__file__).parents[1] / "stored" / "raster-1.h5"
 def random_raster(count, start=0, stop=100_000, names=("a",), shape=(2, 4, 5)):
     random = np.random.default_rng(count)
     spikes = {
-        name: Spikes(random.integers(start, stop, count), random.integers(0, np.prod(shape), count))
-        for name in names
+        name: Spikes(random.integers(start, stop, count), random.integers(0, np.prod(shape), count)) for name in names
     }
     return Raster(spikes, dict.fromkeys(names, shape), start, stop)
 

@@ -27,7 +27,8 @@ def record(path, pieces, compress=False, pause=0.0):
     with RasterWriter(path, compress=compress) as writer:
         for start in range(0, pieces * 5000, 5000):
             t = np.arange(start, start + 5000)
-            writer.write(Raster(dict.fromkeys("ab", Spikes(t, t % 7)), dict.fromkeys("ab", (7,)), start, t[-1] + 1))
+            spikes = dict.fromkeys("ab", Spikes(t, t % 7))
+            writer.write(Raster(spikes, dict.fromkeys("ab", (7,)), start, t[-1] + 1))
             writer.write_readings("v", TraceReadings("a", "v", np.array([0]), t[:1], t[:1, None] / 2))
             time.sleep(pause) if pause else writer.flush()
             print(start + 5000, flush=True)
