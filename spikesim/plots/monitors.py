@@ -1,0 +1,95 @@
+"""What monitors measured: traces of state, and sliding windows."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from spikesim.checks import Array
+from spikesim.plots import style
+from spikesim.plots.style import TimeAxis
+from spikesim.readings import Readings, TraceReadings, WindowReadings
+from spikesim.units import format_us
+
+HEIGHT = 1.5  # inches
+_MAX_LINES = 8
+_COLUMNS = 1500
+
+
+def plot_traces(*traces: TraceReadings, title: str | None = None) -> Figure:
+    """A panel for each trace monitor: a line for each neuron, or shading when there are many."""
+    return _plot(traces, title)
+
+
+def plot_windows(*windows: WindowReadings, title: str | None = None) -> Figure:
+    """A panel each for s_hat and u_hat of each window monitor, drawn at the times the windows end."""
+    return _plot(windows, title)
+
+
+def tables(readings: Readings) -> dict[str, Array]:
+    """What to draw, by the label of its panel."""
+    if isinstance(readings, WindowReadings):
+        return {"ŝ (spikes/ms)": readings.s_hat, "û (potential/ms)": readings.u_hat}
+    return {readings.variable: readings.values}
+
+
+def draw_readings(axes: Axes, readings: Readings, label: str, time: TimeAxis) -> None:
+    windowed = isinstance(readings, WindowReadings)
+    detail = f"windows of {format_us(readings.width_us)}" if isinstance(readings, WindowReadings) else ""
+    style.heading(axes, f"{readings.population}: {label}", detail)
+    values = tables(readings)[label]
+    if not values.size:
+        style.note(axes, "no readings")
+        return
+    x, starts = time(readings.t), np.arange(0, len(values), -(-len(values) // _COLUMNS))
+    if len(readings.neurons) > _MAX_LINES:
+        _shade(axes, x, values, starts, readings.neurons, label)
+        return
+    if len(starts) < len(values):  # each stretch's lowest and highest, so that no peak is lost
+        ranges = [extreme.reduceat(values, starts) for extreme in (np.minimum, np.maximum)]
+        x, values = np.repeat(x[starts], 2), np.stack(ranges, axis=1).reshape(2 * len(starts), -1)
+    for number, neuron in enumerate(readings.neurons):
+        axes.plot(
+            x,
+            values[:, number],
+            color=style.colour(number),
+            linewidth=1.0,
+            marker="." if len(x) < 30 else "",
+            drawstyle="steps-post" if windowed else "default",
+            label=f"neuron {neuron}",
+        )
+    axes.set_ylabel(style.plain(label))
+    style.legend(axes)
+
+
+def _shade(axes: Axes, x: Array, values: Array, starts: Array, neurons: Array, label: str) -> None:
+    groups = np.arange(0, len(neurons), -(-len(neurons) // 200))
+    sums = np.add.reduceat(np.add.reduceat(values, starts), groups, axis=1)
+    means = sums / np.outer(np.diff(starts, append=len(x)), np.diff(groups, append=len(neurons)))
+    limit, signed = style.bright_limit(means), (means < 0).any()
+    half_step = (x[1] - x[0]) / 2 if len(x) > 1 else 0.5
+    image = axes.imshow(
+        means.T,
+        cmap=style.POLARITY if signed else style.shades(style.OFF),
+        vmin=-limit if signed else 0,
+        vmax=limit,
+        extent=(x[0] - half_step, x[-1] + half_step, -0.5, len(neurons) - 0.5),
+        origin="lower",
+        aspect="auto",
+        interpolation="nearest",
+    )
+    ticks = np.linspace(0, len(neurons) - 1, 4).astype(int)
+    axes.set_yticks(ticks, [str(neuron) for neuron in neurons[ticks]])
+    axes.set_ylabel("neuron")
+    style.colour_bar(axes, image, style.plain(label))
+
+
+def _plot(monitors: tuple[Readings, ...], title: str | None) -> Figure:
+    wanted = [(readings, label) for readings in monitors for label in tables(readings)]
+    ends = [int(readings.t[end]) for readings in monitors if len(readings.t) for end in (0, -1)] or [0]
+    count, time = max(len(wanted), 1), TimeAxis(min(ends), max(ends))
+    figure = style.new_figure((HEIGHT + 0.7) * count + 0.4, title)
+    panels = style.stacked_axes(figure, [HEIGHT] * count)
+    for axes, (readings, label) in zip(panels, wanted, strict=False):
+        draw_readings(axes, readings, label, time)
+    time.label(panels[-1])
+    return figure
