@@ -1,0 +1,106 @@
+"""Rasters for the tools of experimental neuroscience: NWB files and Neo objects (the `nwb` extra)."""
+
+import importlib
+import uuid
+from datetime import UTC, datetime
+from types import ModuleType
+from typing import Any
+
+import h5py
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.errors import SpikesimError
+from spikesim.io import hdf5
+from spikesim.io.output import FilePath, replacing
+from spikesim.spikes import Raster
+from spikesim.version import __version__
+
+
+class MissingExtraError(SpikesimError, ImportError):
+    """An optional library that is not installed."""
+
+
+def write_nwb(path: FilePath, raster: Raster, overwrite: bool = False, session_start: datetime | None = None) -> None:
+    """Write an NWB file whose units table has a row for every neuron, silent ones too.
+
+    Spike times are seconds on the raster's clock. NWB wants a date for that clock's zero: `session_start`,
+    or else the time of writing.
+    """
+    pynwb = _library("pynwb")
+    facts = {"complete": raster.complete, "shapes": dict(raster.shapes), "about": dict(raster.about)}
+    document = pynwb.NWBFile(
+        session_description=f"Spikes simulated by spikesim {__version__}",
+        identifier=str(uuid.uuid4()),
+        session_start_time=(session_start or datetime.now(UTC)).astimezone(),
+        notes=hdf5.to_json(facts, "about"),
+    )
+    with replacing(path, overwrite) as draft:
+        if raster:
+            document.units = _units(pynwb, raster)
+        # The draft is locked already, by us.
+        with h5py.File(draft, "w", locking=False) as file, pynwb.NWBHDF5IO(file=file, mode="w") as writer:
+            writer.write(document)
+
+
+def to_neo(raster: Raster) -> Any:
+    """A `neo.Block` with one segment, a spike train for every neuron, and a group for each population."""
+    neo, quantities = _library("neo"), _library("quantities")
+    block, segment = neo.Block(complete=raster.complete), neo.Segment()
+    start, stop = raster.start / 1e6 * quantities.s, raster.stop / 1e6 * quantities.s
+    trains = []
+    for name in raster:
+        seconds, counts = _by_neuron(raster, name)
+        members = [
+            neo.SpikeTrain(
+                times,
+                stop,
+                quantities.s,
+                t_start=start,
+                name=f"{name}[{neuron}]",
+                population=name,
+                neuron=neuron,
+            )
+            for neuron, times in enumerate(np.split(seconds, np.cumsum(counts)[:-1]))
+        ]
+        block.groups.append(group := neo.Group(name=name))
+        group.spiketrains.extend(members)  # adding them one by one takes quadratic time
+        trains += members
+    segment.spiketrains.extend(trains)
+    block.segments.append(segment)
+    return block
+
+
+def _units(pynwb: ModuleType, raster: Raster) -> Any:
+    """The table, made column by column: adding units one by one is far slower."""
+    column, index = pynwb.core.VectorData, pynwb.core.VectorIndex
+    seconds, counts = zip(*(_by_neuron(raster, name) for name in raster), strict=True)
+    sizes = [len(part) for part in counts]
+    rows = np.arange(sum(sizes))
+    times = column(name="spike_times", description="seconds", data=np.concatenate(seconds))
+    span = np.tile([raster.start / 1e6, raster.stop / 1e6], (len(rows), 1))
+    observed = column(name="obs_intervals", description="the span of the run, in seconds", data=span)
+    names = [name for name, size in zip(raster, sizes, strict=True) for _ in range(size)]
+    neurons = np.concatenate([np.arange(size) for size in sizes])
+    columns = [
+        times,
+        index(name="spike_times_index", data=np.cumsum(np.concatenate(counts)), target=times),
+        observed,
+        index(name="obs_intervals_index", data=rows + 1, target=observed),
+        column(name="population", description="the neuron's population", data=names),
+        column(name="neuron", description="the neuron's flat index in its population", data=neurons),
+    ]
+    return pynwb.misc.Units(name="units", description="simulated neurons", id=rows, columns=columns, resolution=1e-6)
+
+
+def _by_neuron(raster: Raster, name: str) -> tuple[Array, Array]:
+    """Spike times in seconds, neuron after neuron, and how many each has."""
+    spikes = raster[name]
+    return spikes.t[np.argsort(spikes.index, kind="stable")] / 1e6, raster.counts(name).ravel()
+
+
+def _library(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(f'this export needs {error.name}: pip install "spikesim[nwb]"') from error
