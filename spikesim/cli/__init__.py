@@ -1,0 +1,63 @@
+"""The `spikesim` command. Each subcommand has a file, and imports what it needs only when it runs."""
+
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from spikesim.cli.info import info
+from spikesim.cli.plot import plot
+from spikesim.errors import SpikesimError
+from spikesim.version import __version__
+
+COMMANDS = (info, plot)
+
+_INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status. A user's mistake is one line on stderr."""
+    app = typer.Typer(add_completion=False, context_settings={"help_option_names": ["-h", "--help"]})
+    app.callback()(_spikesim)
+    for command in COMMANDS:
+        app.command()(command)
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        status = typer.main.get_command(app).main(arguments or ["--help"], "spikesim", standalone_mode=False)
+    except KeyboardInterrupt:
+        status = _INTERRUPTED
+    except typer.TyperException as error:
+        return _fail(_usage_mistake(error), 2)
+    except SpikesimError as error:
+        return _fail(str(error))
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError as error:
+        return _fail(f"out of memory. {error}")
+    return _fail("interrupted", status) if status == _INTERRUPTED else int(status or 0)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"spikesim {__version__}")
+        raise typer.Exit
+
+
+def _spikesim(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """An exact, event-driven spiking-network simulator."""
+
+
+def _usage_mistake(error: Exception) -> str:
+    message = getattr(error, "format_message", error.__str__)()
+    command = getattr(getattr(error, "ctx", None), "command_path", "spikesim")
+    return f"{message} (see {command} --help)"
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print("spikesim:", " ".join(message.strip().splitlines()), file=sys.stderr)
+    return status

@@ -1,0 +1,33 @@
+"""Results as text for people. Users' text is never read as markup or as terminal codes."""
+
+from collections.abc import Iterable, Sequence
+
+import typer
+
+
+def print_facts(title: str, facts: Iterable[tuple[str, object]]) -> None:
+    """A bold title above aligned names and values."""
+    rows = [(_printable(name), _printable(value)) for name, value in facts]
+    width = max((len(name) for name, _ in rows), default=0)
+    typer.secho(_printable(title), bold=True)
+    for name, value in rows:
+        typer.echo(f"  {typer.style(name.ljust(width), dim=True)}  {value}")
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """A table whose first column is names, and whose others are figures."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=box.SIMPLE_HEAD)
+    for place, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if place else "left", overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(_printable(cell)) for cell in row))
+    Console().print(table)
+
+
+def _printable(value: object) -> str:
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(value))
