@@ -7,7 +7,7 @@ from llvmlite import ir
 from numba import extending
 from numba.core import cgutils, types
 
-from spikesim.native.lowering import WORD, BufferType, item_pointer, read_field
+from spikesim.native.lowering import WORD, BufferType, StructType, copy_fields, item_pointer, read_field
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 _INT = ir.IntType(32)
@@ -118,10 +118,13 @@ def simd(typing: Any, body: Any, first: Any, last: Any, arguments: Any) -> Any:
     The iterations must be independent of one another. `body` may also return nothing.
     """
     arguments = types.unliteral(arguments)
-    inner = typing.resolve_function_type(body, (types.int64, *map(types.unliteral, arguments)), {})
+    # Structs are read once, before the loop: a read under an `if` inside it would become a slow gather.
+    kinds = [StructType(a.layout, copied=True) if isinstance(a, StructType) else types.unliteral(a) for a in arguments]
+    inner = typing.resolve_function_type(body, (types.int64, *kinds), {})
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        values = cgutils.unpack_tuple(builder, args[3])
+        given = zip(arguments, cgutils.unpack_tuple(builder, args[3]), strict=True)
+        values = [copy_fields(context, builder, kind, value) for kind, value in given]
         largest = cgutils.alloca_once_value(builder, _INT(0))
         known = set(builder.function.blocks)
         with cgutils.for_range(builder, args[2], start=args[1]) as loop:

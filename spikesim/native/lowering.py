@@ -35,9 +35,11 @@ class BufferType(types.Type):
 
 
 class StructType(types.Type):
-    def __init__(self, layout: Layout) -> None:
-        self.layout = layout
-        super().__init__(f"Struct({hashlib.sha256(repr(layout).encode()).hexdigest()[:16]})")
+    """A pointer to a struct or, if `copied`, the values of all its fields, read-only."""
+
+    def __init__(self, layout: Layout, copied: bool = False) -> None:
+        self.layout, self.copied = layout, copied
+        super().__init__(f"Struct({hashlib.sha256(repr((layout, copied)).encode()).hexdigest()[:16]})")
 
     @property
     def names(self) -> list[str]:
@@ -46,7 +48,7 @@ class StructType(types.Type):
     def type_of(self, name: str) -> Any:
         _, kind, detail = self.layout[self.names.index(name)]
         if kind == "struct":
-            return StructType(detail)
+            return StructType(detail, self.copied)
         scalar = numba.from_dtype(np.dtype(detail))
         return BufferType(scalar) if kind == "array" else scalar
 
@@ -60,7 +62,8 @@ class _BufferModel(models.StructModel):
 @register_model(StructType)
 class _StructModel(models.PrimitiveModel):
     def __init__(self, manager: Any, struct: StructType) -> None:
-        super().__init__(manager, struct, WORD.as_pointer())
+        fields = (manager[struct.type_of(name)].get_value_type() for name in struct.names)
+        super().__init__(manager, struct, ir.LiteralStructType(list(fields)) if struct.copied else WORD.as_pointer())
 
 
 @infer_getattr
@@ -83,6 +86,8 @@ def read_field(context: Any, builder: Any, struct: StructType, value: Any, name:
             loaded.set_metadata("invariant.load", builder.module.add_metadata([]))
         return loaded
 
+    if struct.copied:
+        return builder.extract_value(value, struct.names.index(name))
     native = context.get_value_type(struct.type_of(name))
     if isinstance(struct.type_of(name), BufferType):
         return cgutils.make_anonymous_struct(builder, [read(native.elements[0]), read(WORD, 1)], native)
@@ -92,10 +97,18 @@ def read_field(context: Any, builder: Any, struct: StructType, value: Any, name:
 lower_getattr_generic(StructType)(read_field)
 
 
+def copy_fields(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    """A struct as its `copied` type; anything else as it is. LLVM drops the reads that nothing uses."""
+    if not isinstance(kind, StructType) or kind.copied:
+        return value
+    fields = [(kind.type_of(name), read_field(context, builder, kind, value, name)) for name in kind.names]
+    return cgutils.make_anonymous_struct(builder, [copy_fields(context, builder, *field) for field in fields])
+
+
 @lower_setattr_generic(StructType)
 def _write_field(context: Any, builder: Any, signature: Any, args: Any, name: str) -> None:
     struct, given = signature.args
-    if struct.layout[struct.names.index(name)][1] != "variable":
+    if struct.copied or struct.layout[struct.names.index(name)][1] != "variable":
         raise numba.core.errors.TypingError(f"{name} is read-only in a kernel")
     value = context.cast(builder, args[1], given, types.int64)
     builder.store(value, _field_pointer(builder, struct, args[0], name, WORD))
