@@ -1,0 +1,78 @@
+"""Encoders and decoders, by class, by name, and as plain dicts that a saved classifier keeps."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from datetime import timedelta
+from typing import Any, TypeVar
+
+import numpy as np
+
+from spikesim.decoders import NO_ANSWER, Decoder, FirstSpike, Potential, SpikeCount
+from spikesim.encoders import Burst, Encoder, Phase, PopulationCode, Rate, TimeToFirstSpike, intensities
+from spikesim.errors import InputError
+from spikesim.plugins import choose, construct
+from spikesim.units import format_us, parse_duration, us
+
+_Code = TypeVar("_Code", Encoder, Decoder)
+
+ENCODERS: dict[str, type[Encoder]] = {
+    "rate": Rate,
+    "first-spike": TimeToFirstSpike,
+    "phase": Phase,
+    "burst": Burst,
+    "population": PopulationCode,
+}
+DECODERS: dict[str, type[Decoder]] = {"count": SpikeCount, "first-spike": FirstSpike, "potential": Potential}
+
+
+def to_dict(code: Encoder | Decoder) -> dict[str, Any]:
+    """A code's name and parameters, ready for JSON: `{"name": "rate", "duration": "100ms", ...}`."""
+    names: dict[type, str] = {kind: name for name, kind in (*ENCODERS.items(), *DECODERS.items())}
+    description: dict[str, Any] = {"name": names.get(type(code), type(code).__name__)}
+    for field in fields(code):
+        value = getattr(code, field.name)
+        plain = format_us(value // us) if isinstance(value, timedelta) else np.asarray(value).tolist()
+        description[field.name] = plain
+    return description
+
+
+def encoder_from_dict(description: Mapping[str, Any]) -> Encoder:
+    """The reverse of `to_dict`. Parameters that are left out take their defaults."""
+    return _from_dict(description, ENCODERS, "encoder")
+
+
+def decoder_from_dict(description: Mapping[str, Any]) -> Decoder:
+    """The reverse of `to_dict`. Parameters that are left out take their defaults."""
+    return _from_dict(description, DECODERS, "decoder")
+
+
+def _from_dict(description: Mapping[str, Any], table: Mapping[str, type[_Code]], what: str) -> _Code:
+    if not isinstance(description, Mapping) or "name" not in description:
+        raise InputError(f"the {what} must be a dict with a name from {list(table)}, got {description!r}")
+    values = dict(description)
+    kind = choose(values.pop("name"), table, what)
+    for field in fields(kind):
+        if "timedelta" in str(field.type) and isinstance(values.get(field.name), str):
+            values[field.name] = parse_duration(values[field.name])
+    return construct(kind, values)
+
+
+__all__ = [
+    "DECODERS",
+    "ENCODERS",
+    "NO_ANSWER",
+    "Burst",
+    "Decoder",
+    "Encoder",
+    "FirstSpike",
+    "Phase",
+    "PopulationCode",
+    "Potential",
+    "Rate",
+    "SpikeCount",
+    "TimeToFirstSpike",
+    "decoder_from_dict",
+    "encoder_from_dict",
+    "intensities",
+    "to_dict",
+]

@@ -1,0 +1,135 @@
+"""Common patterns of sparse connection. Each gives a `Sparse`, sorted by source, in the narrowest types.
+
+`pre` and `post` are groups of a network, or counts. `weights` is one number for all, or a function of
+(count, generator) such as `initialisers.uniform`. Each synapse draws one of `delays`, all equally likely.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spikesim import checks
+from spikesim.checks import Array
+from spikesim.connectivity import Sparse
+from spikesim.errors import InputError
+from spikesim.initialisers import Seed, generator
+from spikesim.limits import require_memory
+from spikesim.parameters import durations_us
+from spikesim.population import Group
+
+Weights = ArrayLike | Callable[[int, np.random.Generator], ArrayLike]
+Delays = Sequence[timedelta] | Array | None
+
+_BLOCK = 2**16
+
+
+def random(
+    pre: Group | int,
+    post: Group | int,
+    probability: float,
+    weights: Weights,
+    *,
+    seed: Seed,
+    self_connections: bool = True,
+    delays: Delays = None,
+) -> Sparse:
+    """Each pair is connected independently, with this probability."""
+    sources, targets = _sizes(pre, post, self_connections)
+    if checks.finite(probability, "probability").ndim or not 0 <= probability <= 1:
+        raise InputError(f"probability must be one number from 0 to 1, got {probability}")
+    rng, columns = generator(seed), targets - (not self_connections)
+    pairs = sources * columns
+    room = min(int(pairs * probability + 10 * math.sqrt(pairs * probability)) + 64, pairs)
+    _require_room(room, sources, targets, weights, delays)
+    source, target = np.empty(room, _index_type(sources)), np.empty(room, _index_type(targets))
+    count, last = 0, -1
+    while probability and last < pairs - 1 and count < room:
+        # Number the pairs row by row: the gaps between those that are chosen are geometric.
+        gaps = rng.standard_exponential(min(_BLOCK, room - count))
+        gaps *= 0 if probability == 1 else min(-1 / math.log1p(-probability), 1e300)
+        chosen = np.cumsum(np.minimum(gaps, pairs).astype(np.int64) + 1) + last
+        if (past := chosen >= pairs).any():
+            chosen, last = chosen[: past.argmax()], pairs
+        else:
+            last = int(chosen[-1])
+        row = chosen // columns
+        column, block = chosen - row * columns, slice(count, count + len(chosen))
+        source[block], target[block] = row, column if self_connections else column + (column >= row)
+        count += len(chosen)
+    return _sparse(source[:count], target[:count], weights, delays, rng)
+
+
+def fixed_in_degree(
+    pre: Group | int,
+    post: Group | int,
+    degree: int,
+    weights: Weights,
+    *,
+    seed: Seed,
+    self_connections: bool = True,
+    delays: Delays = None,
+) -> Sparse:
+    """Each target listens to `degree` different sources, chosen uniformly."""
+    from spikesim.random_kernels import fixed_in_degree_pairs
+
+    sources, targets = _sizes(pre, post, self_connections)
+    degree, choices = checks.count(degree, "degree", minimum=0), sources - (not self_connections)
+    if degree > choices:
+        raise InputError(f"degree must be at most the {choices} sources a target can choose from, got {degree}")
+    _require_room(degree * targets, sources, targets, weights, delays)
+    rng, target = generator(seed), np.empty(degree * targets, _index_type(targets))
+    key = int(rng.integers(2**63))
+    counts = fixed_in_degree_pairs(sources, targets, degree, not self_connections, key, target)
+    source = np.repeat(np.arange(sources, dtype=_index_type(sources)), counts)
+    return _sparse(source, target, weights, delays, rng)
+
+
+def one_to_one(size: Group | int, weights: Weights, *, seed: Seed | None = None, delays: Delays = None) -> Sparse:
+    """Source k reaches target k. A `seed` is needed only to draw weights or delays."""
+    count, _ = _sizes(size, size, True)
+    if seed is None and (callable(weights) or delays is not None):
+        raise InputError("one_to_one needs a seed to draw its weights or delays")
+    _require_room(count, count, count, weights, delays)
+    index = np.arange(count, dtype=_index_type(count))
+    return _sparse(index, index, weights, delays, generator(0 if seed is None else seed))
+
+
+def _sizes(pre: Group | int, post: Group | int, self_connections: bool) -> tuple[int, int]:
+    sources, targets = (
+        (side if isinstance(side, Group) else Group(name, (checks.count(side, name),))).size
+        for name, side in (("pre", pre), ("post", post))
+    )
+    if not self_connections and sources != targets:
+        raise InputError(
+            f"self_connections=False is for a population wired to itself, but pre has {sources} neurons "
+            f"and post has {targets}"
+        )
+    return sources, targets
+
+
+def _index_type(size: int) -> np.dtype[np.integer]:
+    return np.dtype(np.uint16 if size <= 2**16 else np.int32)
+
+
+def _require_room(count: int, sources: int, targets: int, weights: Weights, delays: Delays) -> None:
+    each = _index_type(sources).itemsize + _index_type(targets).itemsize
+    each += 4 * callable(weights) + 4 * (delays is not None)
+    require_memory(count * each, f"{count:,} synapses", "connect fewer pairs")
+
+
+def _sparse(pre: Array, post: Array, weights: Weights, delays: Delays, rng: np.random.Generator) -> Sparse:
+    if callable(weights):
+        weights = weights(len(pre), rng) if len(pre) else 0.0
+    if delays is None:
+        return Sparse(pre, post, weights)
+    if not np.size(np.asarray(delays)):
+        raise InputError("delays must hold at least one duration")
+    choices = checks.whole_numbers(durations_us(delays, "delays").ravel(), "delays (microseconds)", 0, 2**31)
+    drawn = np.empty(len(pre), _index_type(int(choices.max()) + 1))
+    for first in range(0, len(pre), _BLOCK):
+        block = drawn[first : first + _BLOCK]
+        block[:] = rng.choice(choices, len(block))
+    return Sparse(pre, post, weights, drawn)
