@@ -1,6 +1,7 @@
 """Recordings, data sets, rasters and saved networks."""
 
 from spikesim.io.datasets import load_dataset
+from spikesim.io.network import load_network, save_network
 from spikesim.io.nwb import to_neo, write_nwb
 from spikesim.io.raster_reader import read_raster, read_readings
 from spikesim.io.raster_writer import RasterWriter, write_raster
@@ -11,10 +12,12 @@ __all__ = [
     "ReadOptions",
     "Recording",
     "load_dataset",
+    "load_network",
     "open_events",
     "read_events",
     "read_raster",
     "read_readings",
+    "save_network",
     "to_neo",
     "write_nwb",
     "write_raster",

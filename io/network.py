@@ -1,0 +1,184 @@
+"""Saves a network to HDF5 and loads it: a description in JSON, and the arrays it refers to."""
+
+import json
+from dataclasses import asdict
+from datetime import timedelta
+from typing import Any
+
+import h5py
+import numpy as np
+
+from spikesim import checks
+from spikesim.connectivity import Connectivity, Conv2d, Dense, Sparse, SumPool2d
+from spikesim.drives import Drive, Poisson, StepCurrent
+from spikesim.errors import FormatError, InputError
+from spikesim.io import hdf5, network_plugins
+from spikesim.io.network_arrays import ArrayReader, ArrayWriter, write_array
+from spikesim.io.output import FilePath
+from spikesim.network import Connection, Network
+from spikesim.plugins import Plugins, classes
+from spikesim.population import Population, WinnerTakeAll
+from spikesim.units import us
+
+KIND = "network"
+VERSION = 1
+
+Description = dict[str, Any]
+
+
+def save_network(net: Network, path: FilePath, overwrite: bool = False) -> None:
+    """Write everything in `net`. The file appears whole or not at all."""
+    if not isinstance(net, Network):
+        raise InputError(
+            f"save_network takes a Network and then a path, got {type(net).__name__}; "
+            "a simulator or a trainer gives its own with .network()"
+        )
+    with hdf5.create(path, KIND, VERSION, overwrite) as file:
+        write_network(net, file)
+
+
+def load_network(path: FilePath, plugins: Plugins = ()) -> Network:
+    """A saved network. `plugins` are its models and rules that are not installed: classes, or their scripts."""
+    own = classes(plugins)
+    with hdf5.open_file(path, KIND, VERSION) as source:
+        return read_network(source, own)
+
+
+def write_network(net: Network, file: h5py.File) -> None:
+    """Fill `/description` and `/arrays` of an open file, which may hold other things too."""
+    arrays = ArrayWriter(file)
+    description = {
+        "seed": net.seed,
+        "dtype": net.dtype.name,
+        "about": json.loads(hdf5.to_json(net.about, "net.about")),
+        "inputs": [{"name": group.name, "shape": group.shape} for group in net.inputs.values()],
+        "populations": [_describe_population(group, arrays) for group in net.populations.values()],
+        "connections": [_describe_connection(link, arrays) for link in net.connections],
+        "drives": [{"target": group.name, **_describe_drive(drive, arrays)} for group, drive in net.drives],
+    }
+    write_array(file, "description", np.frombuffer(hdf5.to_json(description, "a network").encode(), np.uint8))
+
+
+def read_description(source: hdf5.Source) -> Description:
+    """What a saved network holds, without its arrays and with no need of its plugins."""
+    try:
+        return dict(json.loads(ArrayReader(source).whole("description").tobytes()))
+    except RecursionError:
+        raise FormatError(f"{source.path} is damaged: its description is nested too deeply") from None
+
+
+def read_network(source: hdf5.Source, own: list[type]) -> Network:
+    """The reverse of `write_network`. All goes through `Network`'s own methods, and so through its checks."""
+    description, arrays = read_description(source), ArrayReader(source)
+    try:
+        net = Network(description["seed"], description["dtype"])
+        net.about = dict(description["about"])
+        for group in description["inputs"]:
+            net.input(group["name"], group["shape"])
+        for group in description["populations"]:
+            _add_population(net, group, arrays, own)
+        for link in description["connections"]:
+            rule = link["rule"] and network_plugins.restore("rule", link["rule"], arrays, own)
+            chain = [read_step(step, arrays) for step in link["chain"]]
+            net.connect(link["pre"], link["post"], chain, link["delay_us"] * us, rule)
+        for drive in description["drives"]:
+            net.drive(drive["target"], _read_drive(drive, arrays))
+    except FormatError:
+        raise
+    except InputError as error:
+        raise FormatError(f"{source.path} cannot be loaded: {error}") from error
+    return net
+
+
+def _describe_population(group: Population, arrays: ArrayWriter) -> Description:
+    return {
+        "name": group.name,
+        "shape": group.shape,
+        "model": network_plugins.describe("model", group.model, arrays),
+        "grid_us": _microseconds(group.grid),
+        "winner_take_all": group.winner_take_all and asdict(group.winner_take_all),
+        "initial": {variable: arrays.add(values) for variable, values in group.initial.items()},
+    }
+
+
+def _add_population(net: Network, group: Description, arrays: ArrayReader, own: list[type]) -> None:
+    net.population(
+        group["name"],
+        group["shape"],
+        network_plugins.restore("model", group["model"], arrays, own),
+        grid=_duration(group["grid_us"]),
+        winner_take_all=group["winner_take_all"] and WinnerTakeAll(**group["winner_take_all"]),
+        initial={variable: arrays.read(values) for variable, values in group["initial"].items()},
+    )
+
+
+def _describe_connection(link: Connection, arrays: ArrayWriter) -> Description:
+    link.wiring()  # its arrays are the user's, and may have changed: write nothing that would not load
+    return {
+        "pre": link.pre.name,
+        "post": link.post.name,
+        "delay_us": link.delay // us,
+        "rule": link.rule and network_plugins.describe("rule", link.rule, arrays),
+        "chain": [_describe_step(step, arrays) for step in link.chain],
+    }
+
+
+def _describe_step(step: Connectivity, arrays: ArrayWriter) -> Description:
+    if isinstance(step, SumPool2d):
+        return {"kind": "SumPool2d", "size": step.size}
+    weights = arrays.add(checks.finite(step.weights, f"{type(step).__name__}: weights"))
+    if isinstance(step, Dense):
+        return {"kind": "Dense", "weights": weights}
+    if isinstance(step, Conv2d):
+        return {"kind": "Conv2d", "weights": weights, "stride": step.stride, "padding": step.padding}
+    return {
+        "kind": "Sparse",
+        "weights": weights,
+        "pre": arrays.add(step.pre),
+        "post": arrays.add(step.post),
+        "delays_us": None if step.delays_us is None else arrays.add(step.delays_us),
+    }
+
+
+def read_step(step: Description, arrays: ArrayReader) -> Connectivity:
+    """One step of a connection's chain."""
+    match step["kind"]:
+        case "SumPool2d":
+            return SumPool2d(step["size"])
+        case "Dense":
+            return Dense(arrays.read(step["weights"]))
+        case "Conv2d":
+            return Conv2d(arrays.read(step["weights"]), step["stride"], step["padding"])
+        case "Sparse":
+            pre, post, weights = (arrays.read(step[name]) for name in ("pre", "post", "weights"))
+            return Sparse(pre, post, weights, step["delays_us"] and arrays.read(step["delays_us"]))
+    raise InputError(f"it has a connection of the unknown kind {step['kind']!r}")
+
+
+def _describe_drive(drive: Drive, arrays: ArrayWriter) -> Description:
+    if isinstance(drive, StepCurrent):
+        return {"kind": "StepCurrent", "times_us": arrays.add(drive.times_us), "values": arrays.add(drive.values)}
+    return {
+        "kind": "Poisson",
+        "rate_hz": arrays.add(drive.rate_hz),
+        "weight": arrays.add(drive.weight),
+        "grid_us": _microseconds(drive.grid),
+    }
+
+
+def _read_drive(drive: Description, arrays: ArrayReader) -> Drive:
+    match drive["kind"]:
+        case "StepCurrent":
+            times = network_plugins.as_durations(arrays.read(drive["times_us"]))
+            return StepCurrent(times, arrays.read(drive["values"]))
+        case "Poisson":
+            return Poisson(arrays.read(drive["rate_hz"]), arrays.read(drive["weight"]), _duration(drive["grid_us"]))
+    raise InputError(f"it has a drive of the unknown kind {drive['kind']!r}")
+
+
+def _microseconds(duration: timedelta | None) -> int | None:
+    return None if duration is None else duration // us
+
+
+def _duration(microseconds: int | None) -> timedelta | None:
+    return None if microseconds is None else microseconds * us

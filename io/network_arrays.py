@@ -1,0 +1,52 @@
+"""The arrays of a saved network. The description refers to each as `{"array": NAME}`."""
+
+from typing import Any
+
+import h5py
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spikesim.checks import Array
+from spikesim.errors import FormatError
+from spikesim.io.hdf5 import Source
+from spikesim.limits import require_memory
+
+_CHUNK_BYTES = 2**20
+
+
+def write_array(group: h5py.Group, name: str, array: Array) -> None:
+    """With a checksum on each chunk, so that a changed bit is an error and not a changed weight."""
+    array = np.atleast_1d(array)
+    if not array.size:
+        group.create_dataset(name, data=array)
+        return
+    rows = max(1, _CHUNK_BYTES * len(array) // array.nbytes)
+    rows = -(-len(array) // -(-len(array) // rows))  # even chunks, as the last is stored whole
+    group.create_dataset(name, data=array, chunks=(rows, *array.shape[1:]), fletcher32=True)
+
+
+class ArrayWriter:
+    def __init__(self, file: h5py.File) -> None:
+        self._group = file.create_group("arrays")
+
+    def add(self, values: ArrayLike) -> dict[str, Any]:
+        array, name = np.asarray(values), str(len(self._group))
+        write_array(self._group, name, array)
+        return {"array": name, "shape": list(array.shape)}
+
+
+class ArrayReader:
+    def __init__(self, source: Source) -> None:
+        self._source = source
+
+    def read(self, reference: dict[str, Any]) -> Array:
+        name = str(int(reference["array"]))
+        return self.whole(f"arrays/{name}").reshape(reference["shape"])
+
+    def whole(self, name: str) -> Array:
+        source = self._source
+        if "/" in name and not isinstance(source.file.get("arrays", getlink=True), h5py.HardLink):
+            raise FormatError(f"{source.path} is damaged: /arrays is missing")
+        data = source.dataset(source.file, name)
+        require_memory(data.nbytes, f"/{name}", "load it on a machine with more memory")
+        return np.asarray(data[()])
