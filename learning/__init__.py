@@ -1,5 +1,6 @@
 """Learning rules, losses and optimisers."""
 
+from spikesim.learning.probabilistic_stdp import ProbabilisticSTDP
 from spikesim.learning.stdp import STDP
 
-__all__ = ["STDP"]
+__all__ = ["STDP", "ProbabilisticSTDP"]

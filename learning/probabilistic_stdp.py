@@ -1,0 +1,36 @@
+"""The probabilistic STDP of Nessler et al. (2013), as El Maachi et al. (2025) give it."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from math import exp
+
+from spikesim.errors import InputError
+from spikesim.spike_rule import Constants, Side, SpikeRule
+from spikesim.units import ms
+
+
+@dataclass(frozen=True)
+class ProbabilisticSTDP(SpikeRule):
+    """At a postsynaptic spike, w changes by rate (scale exp(-w) - 1) if a spike has arrived within the last
+    `window`, and otherwise by -rate. It never falls below `w_min`.
+
+    So w settles at log(scale p), where p is the probability that the input was active when the neuron fired.
+    """
+
+    rate: float = 0.01
+    scale: float = 20.0
+    window: timedelta = 10 * ms
+    w_min: float = 0.0
+
+    @staticmethod
+    def on_post(w: float, pre: Side, post: Side, rule: Constants) -> float:
+        gain = rule.scale * exp(-w) if pre.elapsed <= rule.window else 0.0
+        return max(w + rule.rate * (gain - 1), rule.w_min)
+
+    def validate(self) -> None:
+        self.require(self.rate >= 0, "rate", "at least 0")
+        self.require(self.scale > 0, "scale", "above 0")
+
+    def check_weights(self, lowest: float, highest: float) -> None:
+        if lowest < self.w_min - 1e-6 * abs(self.w_min):  # a bound that was rounded to float32
+            raise InputError(f"ProbabilisticSTDP: the lowest weight is {lowest:g}, below w_min, {self.w_min:g}")
