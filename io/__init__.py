@@ -2,6 +2,7 @@
 
 from spikesim.io.datasets import load_dataset
 from spikesim.io.network import load_network, save_network
+from spikesim.io.nir import read_nir, to_nir, write_nir
 from spikesim.io.nwb import to_neo, write_nwb
 from spikesim.io.raster_reader import read_raster, read_readings
 from spikesim.io.raster_writer import RasterWriter, write_raster
@@ -15,10 +16,13 @@ __all__ = [
     "load_network",
     "open_events",
     "read_events",
+    "read_nir",
     "read_raster",
     "read_readings",
     "save_network",
     "to_neo",
+    "to_nir",
+    "write_nir",
     "write_nwb",
     "write_raster",
 ]
