@@ -50,7 +50,7 @@ def random(
         # Number the pairs row by row: the gaps between those that are chosen are geometric.
         gaps = rng.standard_exponential(min(_BLOCK, room - count))
         gaps *= 0 if probability == 1 else min(-1 / math.log1p(-probability), 1e300)
-        chosen = np.cumsum(np.minimum(gaps, pairs).astype(np.int64) + 1) + last
+        chosen = np.cumsum(np.minimum(gaps, 2.0**62).astype(np.int64) + 1) + last
         if (past := chosen >= pairs).any():
             chosen, last = chosen[: past.argmax()], pairs
         else:
