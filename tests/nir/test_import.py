@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reference import expand
 
 import spikesim as ss
-from reference import expand
 from spikesim import ms, second, us
 from spikesim.io import read_nir
 
