@@ -1,6 +1,33 @@
 """Learning rules, losses and optimisers."""
 
+from spikesim.learning.bp_stdp import BPSTDP
+from spikesim.learning.fo_stdgd import FOSTDGD
+from spikesim.learning.fractional import Fractional
+from spikesim.learning.losses import CrossEntropy, Loss, Margin, SquaredError
+from spikesim.learning.optimisers import SGD, Adagrad, Adam, Momentum
 from spikesim.learning.probabilistic_stdp import ProbabilisticSTDP
+from spikesim.learning.regularisers import ThresholdRegulariser, WeightRegulariser
+from spikesim.learning.schedules import Constant, Cosine, Exponential, Steps
 from spikesim.learning.stdp import STDP
 
-__all__ = ["STDP", "ProbabilisticSTDP"]
+__all__ = [
+    "BPSTDP",
+    "FOSTDGD",
+    "SGD",
+    "STDP",
+    "Adagrad",
+    "Adam",
+    "Constant",
+    "Cosine",
+    "CrossEntropy",
+    "Exponential",
+    "Fractional",
+    "Loss",
+    "Margin",
+    "Momentum",
+    "ProbabilisticSTDP",
+    "SquaredError",
+    "Steps",
+    "ThresholdRegulariser",
+    "WeightRegulariser",
+]

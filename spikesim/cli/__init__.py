@@ -6,12 +6,14 @@ from typing import Annotated
 
 import typer
 
+from spikesim.cli.evaluate import evaluate
 from spikesim.cli.info import info
 from spikesim.cli.plot import plot
+from spikesim.cli.train import train
 from spikesim.errors import SpikesimError
 from spikesim.version import __version__
 
-COMMANDS = (info, plot)
+COMMANDS = (info, plot, train, evaluate)
 
 _INTERRUPTED = 130
 

@@ -1,0 +1,24 @@
+"""Training and evaluating classifiers."""
+
+from spikesim.experiments.architecture import Architecture
+from spikesim.experiments.augmentation import Augmentation
+from spikesim.experiments.classifier import Classifier, Evaluation
+from spikesim.experiments.history import History
+from spikesim.experiments.kinds import build_classifier, load_classifier
+from spikesim.experiments.settings import Settings
+from spikesim.experiments.trainer import Trainer
+from spikesim.experiments.trial import Result, run_trial
+
+__all__ = [
+    "Architecture",
+    "Augmentation",
+    "Classifier",
+    "Evaluation",
+    "History",
+    "Result",
+    "Settings",
+    "Trainer",
+    "build_classifier",
+    "load_classifier",
+    "run_trial",
+]

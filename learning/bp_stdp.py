@@ -1,0 +1,99 @@
+"""BP-STDP: backpropagation approximated by spike-timing-dependent plasticity (Tavanaei and Maida 2019)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from math import ceil, sqrt
+from operator import attrgetter
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.encoders import Encoder, Rate
+from spikesim.handles_batch import Batch, Layer
+from spikesim.learning.schedules import Constant, Cosine
+from spikesim.model import Model
+from spikesim.monitors import Window
+from spikesim.plugins import find
+from spikesim.units import ms
+from spikesim.window_rule import LayerPlan, Schedule, Task, WindowRule
+
+if TYPE_CHECKING:
+    from spikesim.handles import Gradient
+
+_TEACHER_SPIKES = 12  # in a sample
+_PAPER = {
+    "learning_rate": 0.0005,
+    "schedule": Constant(),
+    "period": 4 * ms,
+    "window": 5 * ms,
+    "scaled": False,
+    "threshold": 0.9,
+    "output_threshold_per_input": 0.025,
+    "batch": 1,
+    "update": "window",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class BPSTDP(WindowRule):
+    """A teacher fires once a `period`. At each of its spikes, over the last `window`:
+
+    xi_out = +1 for the target if it did not fire, -1 for any other output that did, else 0
+    xi_l   = (W_next xi_next) [fired in the window]
+    dw     = rate xi_post (the number of presynaptic spikes in the window)
+
+    If `scaled`, each layer's xi is also divided by its threshold. The period defaults to a twelfth of a sample, and
+    the window to a quarter more. The thresholds and `activity` shape the default classifier.
+    """
+
+    period: timedelta | None = None
+    window: timedelta | None = None
+    scaled: bool = True
+    schedule: Schedule | None = field(default_factory=Cosine)
+    threshold: float | None = None
+    output_threshold_per_input: float | None = None
+    activity: float = 2.0  # without thresholds: a layer's typical drive, in spikes a window
+
+    presets = {
+        "paper": {"hidden": (500, 150), "encoder": Rate(50 * ms, peak_hz=250), "parameters": _PAPER},
+    }
+
+    def monitors(self, role: str) -> list[Window]:
+        return [Window(self._window, hop=self._period)]
+
+    def gradients(self, batch: Batch) -> Iterator["Gradient"]:
+        error = batch.output.fired.astype(batch.output.s_hat.dtype) - batch.target  # -xi: descent subtracts it
+        batch.loss = float(np.count_nonzero(error))
+        return batch.backpropagate(self._scale(batch.output, error), self._scale, activity=attrgetter("counts"))
+
+    def _scale(self, layer: Layer, error: Array) -> Array:
+        return error / layer.threshold if self.scaled else error
+
+    def neuron(self, layer: LayerPlan) -> Model:
+        fixed = (self.output_threshold_per_input or 0) * layer.fan_in if layer.is_output else self.threshold
+        model: Model = find("model", "IF")(threshold=fixed or layer.drive * (self._window / ms) / self.activity)
+        return model
+
+    def prepared(self, task: Task) -> Self:
+        return replace(self, period=self.period or max(task.duration // (_TEACHER_SPIKES * ms), 1) * ms)
+
+    def gain(self, task: Task) -> float:
+        windows = task.batch * (ceil(task.duration / self._period) if self.update == "batch" else 1)
+        return 0.05 / max(sqrt(windows / 600), windows / 600)
+
+    def default_encoder(self) -> Encoder:
+        return Rate(48 * ms)
+
+    def validate(self) -> None:
+        for name in ("threshold", "output_threshold_per_input", "activity"):
+            self.require(getattr(self, name) is None or getattr(self, name) > 0, name, "above 0")
+
+    @property
+    def _period(self) -> timedelta:
+        return self.period or 4 * ms
+
+    @property
+    def _window(self) -> timedelta:
+        return self.window or self._period * 1.25

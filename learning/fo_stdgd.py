@@ -1,0 +1,101 @@
+"""Fractional-order spike-timing-dependent gradient descent (Yang, Voyles, Zhang and Nawrocki 2025)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from math import ceil, sqrt
+from typing import TYPE_CHECKING, Self
+
+from spikesim.handles_batch import Batch
+from spikesim.learning.fractional import Fractional
+from spikesim.learning.losses import Loss, SquaredError
+from spikesim.learning.schedules import Constant, Cosine
+from spikesim.model import Model
+from spikesim.monitors import Window
+from spikesim.plugins import find
+from spikesim.units import ms
+from spikesim.window_rule import LayerPlan, Optimiser, Schedule, Task, WindowRule
+
+if TYPE_CHECKING:
+    from spikesim.handles import Gradient
+
+_LONGEST_WINDOW_MS = 500
+_TARGET_SPIKES = 50  # in a window
+_PAPER = {
+    "alpha": 1.9,
+    "epsilon": 1e-5,
+    "learning_rate": 0.00033,
+    "schedule": Constant(),
+    "window": 50 * ms,
+    "target_rate": 1.0,
+    "threshold": 15.0,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class FOSTDGD(WindowRule):
+    """At the end of each window, with s = s_hat / target_rate and the loss beta L(s, one-hot target):
+
+    xi_out = beta dL/ds_hat / threshold   [fired in the window]
+    xi_l   = (W_next xi_next) / threshold [fired in the window]
+    g      = xi_post s_hat_pre, which fractional descent of order `alpha` follows.
+
+    Unless `gate_target`, the target's error counts even if it did not fire. The `window` defaults to half a sample,
+    and `target_rate`, per ms, to 50 spikes a window. `threshold` and `activity` shape the default classifier.
+    """
+
+    alpha: float = 1.9
+    epsilon: float = 0.03
+    beta: float = 2.0
+    window: timedelta | None = None
+    target_rate: float | None = None
+    gate_target: bool = False
+    loss: Loss = field(default_factory=SquaredError)
+    schedule: Schedule | None = field(default_factory=Cosine)
+    threshold: float | None = None
+    activity: float = 0.3  # without a threshold: a layer's typical drive, as a share of the target rate
+
+    presets = {
+        "paper": {"hidden": (500, 150), "epochs": 2, "parameters": _PAPER | {"batch": 1}},
+        "printed": {"hidden": (500, 150), "epochs": 2, "parameters": _PAPER | {"batch": 50, "gate_target": True}},
+    }
+
+    def monitors(self, role: str) -> list[Window]:
+        return [Window(self._window)]
+
+    def gradients(self, batch: Batch) -> Iterator["Gradient"]:
+        output = batch.output
+        loss, slope = self.loss(output.s_hat / self._rate, batch.target)
+        batch.loss = self.beta * loss
+        gate = output.fired if self.gate_target else output.fired | batch.target
+        error = slope * gate * (self.beta / self._rate / output.threshold)
+        return batch.backpropagate(error, lambda layer, error: error / layer.threshold)
+
+    def neuron(self, layer: LayerPlan) -> Model:
+        model: Model = find("model", "IF")(threshold=self.threshold or layer.drive / (self.activity * self._rate))
+        return model
+
+    def prepared(self, task: Task) -> Self:
+        length = task.duration / ms
+        return replace(self, window=self.window or ceil(length / max(2, ceil(length / _LONGEST_WINDOW_MS))) * ms)
+
+    def gain(self, task: Task) -> float:
+        windows = task.batch * (ceil(task.duration / self._window) if self.update == "batch" else 1)
+        return 1.0 / max(sqrt(windows / 100), windows / 100)
+
+    def default_optimiser(self) -> Optimiser:
+        return Fractional(alpha=self.alpha, epsilon=self.epsilon)
+
+    def validate(self) -> None:
+        self.require(0 < self.alpha < 2, "alpha", "above 0 and below 2")
+        for name in ("epsilon", "beta", "target_rate", "threshold", "activity"):
+            self.require(getattr(self, name) is None or getattr(self, name) > 0, name, "above 0")
+        self.require(isinstance(self.loss, Loss), "loss", "a loss such as CrossEntropy()")
+
+    @property
+    def _window(self) -> timedelta:
+        return self.window or 50 * ms
+
+    @property
+    def _rate(self) -> float:
+        return self.target_rate or _TARGET_SPIKES * ms / self._window

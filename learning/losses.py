@@ -1,0 +1,57 @@
+"""How wrong an output is. Outputs are [report, class], scaled so that the wanted rate is 1."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.parameters import Parameters
+
+
+@dataclass(frozen=True)
+class Loss(Parameters):
+    """Subclass this as a frozen dataclass and write `__call__`."""
+
+    @abstractmethod
+    def __call__(self, output: Array, target: Array) -> tuple[float, Array]:
+        """The loss summed over reports, and its derivative by each output. `target` is true at the right class."""
+
+
+@dataclass(frozen=True)
+class SquaredError(Loss):
+    """The sum of (output - target)^2."""
+
+    def __call__(self, output: Array, target: Array) -> tuple[float, Array]:
+        difference = output - target
+        return float(np.square(difference).sum()), 2 * difference
+
+
+@dataclass(frozen=True)
+class CrossEntropy(Loss):
+    """-log softmax(sharpness output)[target] / sharpness."""
+
+    sharpness: float = 8.0
+
+    def __call__(self, output: Array, target: Array) -> tuple[float, Array]:
+        logits = self.sharpness * (output - output.max(axis=1, keepdims=True))
+        logs = logits - np.log(np.exp(logits).sum(axis=1, keepdims=True))
+        return -float((logs * target).sum()) / self.sharpness, np.exp(logs) - target
+
+    def validate(self) -> None:
+        self.require(self.sharpness > 0, "sharpness", "above 0")
+
+
+@dataclass(frozen=True)
+class Margin(Loss):
+    """The sum over wrong classes of max(0, margin + their output - the target's output)."""
+
+    margin: float = 0.5
+
+    def __call__(self, output: Array, target: Array) -> tuple[float, Array]:
+        excess = np.where(target, 0, np.maximum(self.margin + output - (output * target).sum(axis=1)[:, None], 0))
+        too_close = (excess > 0).astype(output.dtype)
+        return float(excess.sum()), too_close - target * too_close.sum(axis=1, keepdims=True)
+
+    def validate(self) -> None:
+        self.require(self.margin > 0, "margin", "above 0")

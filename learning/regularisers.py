@@ -1,0 +1,66 @@
+"""Exponential weight regularisation and threshold regularisation (Lee, Delbruck and Pfeiffer 2016)."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.window_rule import Regulariser
+
+if TYPE_CHECKING:
+    from spikesim.handles import Handle
+    from spikesim.handles_batch import Layer
+
+
+@dataclass(frozen=True)
+class WeightRegulariser(Regulariser):
+    """Each neuron or filter costs strength / 2 exp(beta (its sum of w^2 / radius^2 - 1)), at each update.
+
+    By default `radius` is the typical length of a neuron's weights when training began.
+    """
+
+    strength: float = 0.01
+    beta: float = 2.0
+    radius: float | None = None
+
+    def penalty(self, handle: "Handle") -> Array:
+        weights, owners = handle.weights, handle.owners + 1  # padding goes to bin 0
+        sums = np.bincount(owners, np.square(weights).sum(axis=0))
+        neurons = max(np.count_nonzero(np.bincount(owners)[1:]), 1)
+        square = self.radius**2 if self.radius else handle.scale**2 * handle.count / neurons
+        decay = self.beta * self.strength / square * np.exp(self.beta * (sums / square - 1))
+        return np.asarray(weights * decay[owners].astype(weights.dtype))
+
+    def validate(self) -> None:
+        self.require(self.strength > 0, "strength", "above 0")
+        self.require(self.beta > 0, "beta", "above 0")
+        self.require(self.radius is None or self.radius > 0, "radius", "above 0")
+
+
+@dataclass(frozen=True)
+class ThresholdRegulariser(Regulariser):
+    """For each spike in a layer of N, its neuron's threshold gains rho N and every threshold loses rho.
+
+    A threshold stops at `lowest`, and the rest of its fall is added to each of the neuron's weights instead.
+    Both `rho` and `lowest` are shares of the layer's mean threshold.
+    """
+
+    rho: float = 1e-9
+    lowest: float = 0.2
+
+    def thresholds(self, layer: "Layer") -> Array:
+        counts, mean = layer.counts.sum(axis=0, dtype=np.float64), float(np.mean(layer.threshold))
+        wanted = layer.threshold + self.rho * mean * (len(counts) * counts - counts.sum())
+        shortfall = np.maximum(self.lowest * mean - wanted, 0)
+        for handle in layer.incoming:
+            if shortfall.any() and not handle.frozen:
+                owners = handle.wiring.output_shape[0] if handle.shares_weights else len(counts)
+                rises = np.append(shortfall.reshape(owners, -1).mean(axis=1), 0)  # the last is for padding
+                handle.weights += rises[handle.owners]
+                handle.commit()
+        return np.asarray(wanted + shortfall)
+
+    def validate(self) -> None:
+        self.require(self.rho > 0, "rho", "above 0")
+        self.require(0 < self.lowest < 1, "lowest", "above 0 and below 1")

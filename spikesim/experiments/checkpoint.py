@@ -1,0 +1,71 @@
+"""A training run in mid-course, in one HDF5 file that is replaced whole or not at all."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.errors import FormatError, InputError
+from spikesim.experiments.history import History, Point
+from spikesim.io import hdf5
+from spikesim.io.network_arrays import write_array
+from spikesim.io.output import FilePath
+
+KIND, VERSION = "checkpoint", 1
+
+
+@dataclass
+class Position:
+    """Where one call of `fit` stands. With the seed, that fixes all its randomness."""
+
+    first_epoch: int
+    done: int = 0  # samples
+
+
+def digest(*arrays: Array) -> str:
+    return hashlib.sha256(b"".join(np.ascontiguousarray(array).tobytes() for array in arrays)).hexdigest()[:16]
+
+
+def described(part: object) -> str:
+    """The same text in every process."""
+    return re.sub(r" at 0x[0-9a-f]+", "", repr(part))
+
+
+def write_checkpoint(
+    path: FilePath, run: Mapping[str, Any], position: Position, history: History, state: Mapping[str, Array]
+) -> None:
+    """`run` is all that must be the same for a run to go on from here."""
+    shapes = {name: np.shape(values) for name, values in state.items()}
+    description = {"run": run, "position": asdict(position), "history": asdict(history), "shapes": shapes}
+    with hdf5.create(path, KIND, VERSION, overwrite=True) as file:
+        write_array(file, "description", np.frombuffer(hdf5.to_json(description, "a checkpoint").encode(), np.uint8))
+        arrays = file.create_group("state")
+        for name, values in state.items():
+            write_array(arrays, hdf5.safe_name(name), np.ravel(values))
+
+
+def read_checkpoint(path: FilePath, run: Mapping[str, Any]) -> tuple[Position, History, dict[str, Array]]:
+    """Refuses the checkpoint of another run, and says what differs."""
+    with hdf5.open_file(path, KIND, VERSION) as source:
+        description = json.loads(source.dataset(source.file, "description", 1)[:].tobytes())
+        for name, ours in run.items():
+            if (theirs := description["run"].get(name)) != ours:
+                raise InputError(
+                    f"{path} is from a run with a different {name}: {theirs}, where this one has {ours}. "
+                    "Resume with the same settings, or start anew in another folder"
+                )
+        state = {
+            name: source.dataset(source.file["state"], hdf5.safe_name(name), 1)[:].reshape(shape)
+            for name, shape in description["shapes"].items()
+        }
+        history = History(**description["history"])
+        history.points = [Point(**point) for point in description["history"]["points"]]
+        position = Position(**description["position"])
+        if min(position.first_epoch, position.done) < 0:
+            raise FormatError(f"{path} is damaged: it stands at {position}")
+        return position, history, state

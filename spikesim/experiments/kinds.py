@@ -1,0 +1,63 @@
+"""The kinds of rule that can be trained, and the ways to come by a classifier."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from spikesim import checks
+from spikesim.coding import Decoder, Encoder, to_dict
+from spikesim.dataset import as_dataset
+from spikesim.errors import InputError
+from spikesim.experiments.architecture import Architecture
+from spikesim.experiments.classifier import Classifier, notes_of
+from spikesim.experiments.learner import Learner
+from spikesim.experiments.samples import holds_arrays
+from spikesim.experiments.window_learner import WindowLearner
+from spikesim.io.network import load_network
+from spikesim.io.output import FilePath
+from spikesim.network import Network
+from spikesim.plugins import Plugins, choose
+
+LEARNERS: tuple[type[Learner], ...] = (WindowLearner,)
+
+
+def learner_for(rule_type: type) -> type[Learner]:
+    for learner in LEARNERS:
+        if issubclass(rule_type, learner.rule_type):
+            return learner
+    raise InputError(f"the rule must be a learning rule such as FOSTDGD(), got one of type {rule_type.__name__}")
+
+
+def build_classifier(
+    rule: Any,
+    data: Any,
+    hidden: Sequence[int] | None = None,
+    conv: str | None = None,
+    *,
+    initialiser: str = "normal",
+    encoder: Encoder | None = None,
+    seed: int = 0,
+) -> Network:
+    """An untrained network for this rule, fitted to a few samples of `data`. See `Architecture` for the layers."""
+    learner, data = learner_for(type(rule)), as_dataset(data)
+    encoder = encoder or learner.default_encoder(rule)
+    architecture = Architecture(hidden, conv, initialiser)
+    network = learner.build(rule, data, architecture, encoder, checks.count(seed, "seed", minimum=0))
+    if holds_arrays(data):
+        network.about["classifier"] = notes_of(network) | {"encoder": to_dict(encoder)}
+    return network
+
+
+def load_classifier(
+    source: FilePath | Network,
+    encoder: Encoder | None = None,
+    decoder: Decoder | None = None,
+    *,
+    plugins: Plugins = (),
+    seed: int | None = None,
+    threads: int | None = None,
+) -> Classifier:
+    """A saved network, ready to classify as it was trained to."""
+    network = source if isinstance(source, Network) else load_network(source, plugins)
+    kinds = {learner.classifier_type.kind: learner.classifier_type for learner in LEARNERS}
+    kind = choose(notes_of(network).get("kind", Classifier.kind), kinds, "kind of classifier")
+    return kind(network, encoder, decoder, seed=seed, threads=threads)

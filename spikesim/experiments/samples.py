@@ -1,0 +1,102 @@
+"""Samples on their way into a network: loaded, given a random stream, and turned into spikes."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import timedelta
+from enum import IntEnum
+from math import prod
+
+import numpy as np
+from numpy.random import Generator
+
+from spikesim.checks import Shape
+from spikesim.coding import Encoder
+from spikesim.dataset import Dataset, Sample
+from spikesim.errors import InputError
+from spikesim.events import Events
+from spikesim.spikes import Spikes
+from spikesim.units import us
+
+Augment = Callable[[Sample, Generator], Sample]
+Stimulus = Events | Spikes
+
+_SURVEYED = 32
+
+
+class Purpose(IntEnum):
+    """Keeps the random streams of one seed apart."""
+
+    TRAINING = 0
+    TESTING = 1
+    ORDER = 2
+    SPLIT = 3
+    WEIGHTS = 4
+
+
+def stream(seed: int, purpose: Purpose, *key: int) -> Generator:
+    return Generator(np.random.PCG64(np.random.SeedSequence(seed, spawn_key=(purpose, *key))))
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """One showing of one sample. Its randomness depends on its seed and key alone, never on what came before."""
+
+    sample: Sample
+    label: int
+    seed: int
+    key: tuple[Purpose, int, int]  # and the epoch, and the sample's number
+    augment: Augment | None = None
+
+    def draw(self) -> tuple[Sample, Generator]:
+        """The sample, augmented, and a generator to encode it with."""
+        rng = stream(self.seed, *self.key)
+        return self.sample if self.augment is None else self.augment(self.sample, rng), rng
+
+
+def lessons(
+    data: Dataset, indices: Iterable[int], seed: int, epoch: int | None = None, augment: Augment | None = None
+) -> list[Lesson]:
+    """Load samples for training in `epoch` or, without one, for testing. A user's loader only ever sees one thread."""
+    purpose, number = (Purpose.TESTING, 0) if epoch is None else (Purpose.TRAINING, epoch)
+    return [
+        Lesson(data.sample(index, number), int(data.labels[index]), seed, (purpose, number, index), augment)
+        for index in map(int, indices)
+    ]
+
+
+def stimulus(sample: Sample, encoder: Encoder | None, rng: Generator) -> tuple[Stimulus, timedelta]:
+    """What to run, and for how long. Events keep their own timing."""
+    if isinstance(sample, Events | Spikes):
+        start = int(sample.t[0]) if len(sample) and isinstance(sample, Events) else 0
+        return sample, (int(sample.t[-1]) - start + 1 if len(sample) else 1) * us
+    if encoder is None:
+        raise InputError("these samples are arrays, and need an encoder such as Rate(100 * ms) to become spikes")
+    return encoder.encode(sample, rng), encoder.duration
+
+
+def survey(data: Dataset, encoder: Encoder | None, seed: int) -> list[tuple[Stimulus, timedelta]]:
+    """A few samples from all over `data`, to fit defaults to."""
+    if not len(data):
+        raise InputError("the data set has no samples")
+    indices = stream(seed, Purpose.WEIGHTS).permutation(len(data))[:_SURVEYED]
+    return [stimulus(sample, encoder, rng) for sample, rng in map(Lesson.draw, lessons(data, indices, seed))]
+
+
+def typical_duration(surveyed: list[tuple[Stimulus, timedelta]]) -> timedelta:
+    """One that nine in ten samples fit."""
+    return sorted(duration for _, duration in surveyed)[len(surveyed) * 9 // 10]
+
+
+def holds_arrays(data: Dataset) -> bool:
+    return bool(len(data)) and not isinstance(data.sample(0, 0), Events | Spikes)
+
+
+def require_fit(data: Dataset, encoder: Encoder | None, shape: Shape) -> None:
+    """Refuse samples that are not of the shape that a network takes."""
+    arrays = holds_arrays(data)
+    given = encoder.input_shape(data.shape) if encoder and arrays else data.shape
+    if len(data) and isinstance(data.sample(0, 0), Spikes) and prod(given) <= prod(shape):
+        return
+    sides, wanted = ([size for size in sizes if size > 1] for sizes in (given, shape))
+    if prod(given) != prod(shape) or (min(len(sides), len(wanted)) > 1 and sides != wanted):
+        raise InputError(f"the samples make an input of shape {given}, but the network takes {shape}")

@@ -1,0 +1,79 @@
+"""Runs an optimiser over a matrix of weights."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spikesim import checks
+from spikesim.checks import Array
+from spikesim.errors import InputError
+from spikesim.native import Struct, aligned_zeros, compile_kernel, hook, load, simd, store
+from spikesim.window_rule import Optimiser
+
+step = hook("step")
+
+
+def _move_one(column: int, job: Any, first_weight: int, first_value: int) -> None:
+    s = load(job.variables, first_weight + column)
+    job.weights[first_weight + column] += job.unit * step(job.unit * job.values[first_value + column], s)
+    store(job.state, first_weight + column, s)
+
+
+def _move(job: Any, width: int) -> int:
+    for n in range(len(job.rows)):
+        simd(_move_one, 0, width, (job, job.rows[n] * width, n * width))
+    return 0
+
+
+class Descent:
+    """An optimiser's state for one matrix, which it changes in place. It counts weights in multiples of `unit`."""
+
+    def __init__(self, optimiser: Optimiser, weights: Array, unit: float = 1.0) -> None:
+        if not (weights.ndim == 2 and weights.dtype in (np.float32, np.float64) and weights.flags.carray):
+            raise InputError("the weights must be a writable, contiguous matrix of float32 or float64")
+        self.optimiser, self.weights, self.steps = optimiser, weights, 0
+        self._real = real = weights.dtype.type
+        self._state = {name: aligned_zeros(weights.size, real).reshape(weights.shape) for name in optimiser.state}
+        self._moved = np.zeros(len(weights), bool)
+        constants = optimiser.constants() | optimiser.at_step(1) | {"rate": 0}
+        self._job = Struct(
+            weights=weights,
+            rows=np.empty(0, np.int64),
+            values=weights[:0],
+            unit=real(unit),
+            state=Struct(**self._state),
+            variables=Struct(**{name: real(value) for name, value in constants.items()}, **self._state),
+        )
+        self._kernel = compile_kernel(_move, self._job, {"step": optimiser.step}, type(optimiser).__name__)
+
+    def apply(self, gradient: ArrayLike, rate: float, rows: Array | None = None) -> None:
+        """Take one step. Given `rows`, without repeats, the gradient is of those alone."""
+        job, (height, width) = self._job, self.weights.shape
+        values = np.ascontiguousarray(gradient, self._real)
+        rows = np.arange(height) if rows is None else checks.whole_numbers(rows, "rows", 0, height)
+        if values.shape != (len(rows), width):
+            raise InputError(f"the gradient must have shape {(len(rows), width)}, got {values.shape}")
+        if self.optimiser.idle == "moves" and len(rows) < height:
+            given, values = values, np.zeros_like(self.weights)
+            values[rows], rows = given, np.arange(height)
+        job.rows, job.values = np.ascontiguousarray(rows, np.int64), values
+        if self.optimiser.idle == "forgets":  # put off until a row moves again, so that idle rows cost nothing
+            for column in self._state.values():
+                column[job.rows[~self._moved[job.rows]]] = 0
+            self._moved.fill(False)
+            self._moved[job.rows] = True
+        self.steps += 1
+        for name, value in (self.optimiser.at_step(self.steps) | {"rate": rate}).items():
+            setattr(job.variables, name, self._real(value))
+        self._kernel(job, width)
+
+    def state(self) -> dict[str, Array]:
+        """All that `restore` needs, apart from the weights."""
+        return {"steps": np.array(self.steps), "moved rows": self._moved, **self._state}
+
+    def restore(self, state: Mapping[str, Array]) -> None:
+        self.steps, self._moved[:] = int(state["steps"]), state["moved rows"]
+        for name, column in self._state.items():
+            column[:] = state[name]

@@ -1,0 +1,124 @@
+"""The loops behind handles. They skip silent neurons and sum in a fixed order, so no BLAS or thread changes a bit.
+
+Each takes a struct with `weights`, `pre[report, source]`, `error[report, slot]` and a `result`. Going backward, `pre`
+marks the sources that are wanted.
+"""
+
+from typing import Any
+
+from spikesim.checks import Array
+from spikesim.native import simd
+from spikesim.native.intrinsics import intrinsic
+
+REPORTS_IN_CACHE = 128
+
+
+@intrinsic
+def _add_in_any_order(typing: Any, total: Any, term: Any) -> Any:
+    """`total + term`, with leave to regroup the sum into vector lanes."""
+    return term(term, term), lambda context, builder, _, args: builder.fadd(*args, flags=("reassoc", "contract"))
+
+
+def _dot(a: Array, first_a: int, b: Array, first_b: int, length: int, zero: float) -> float:
+    total = zero
+    for k in range(length):
+        total = _add_in_any_order(total, a[first_a + k] * b[first_b + k])
+    return total
+
+
+def _add_scaled(k: int, result: Array, first: int, error: Array, start: int, factor: float) -> None:
+    result[first + k] += factor * error[start + k]
+
+
+def _add_four(k: int, result: Array, first: int, error: Array, starts: Any, factors: Any) -> None:
+    result[first + k] += (factors[0] * error[starts[0] + k] + factors[1] * error[starts[1] + k]) + (
+        factors[2] * error[starts[2] + k] + factors[3] * error[starts[3] + k]
+    )
+
+
+def dense_gradient(job: Any, reports: int) -> int:
+    """result[n] = sum over reports of pre[report, rows[n]] * error[report]."""
+    pre, found, sources, width = job.pre, job.found, job.sources, job.width
+    for block in range(0, reports, REPORTS_IN_CACHE):
+        for n in range(len(job.rows)):
+            source, count = job.rows[n], 0
+            for report in range(block, min(block + REPORTS_IN_CACHE, reports)):
+                found[count] = report
+                count += pre[report * sources + source] != 0
+            for k in range(0, count - 3, 4):
+                a, b, c, d = found[k], found[k + 1], found[k + 2], found[k + 3]
+                factors = (
+                    pre[a * sources + source],
+                    pre[b * sources + source],
+                    pre[c * sources + source],
+                    pre[d * sources + source],
+                )
+                starts = (a * width, b * width, c * width, d * width)
+                simd(_add_four, 0, width, (job.result, n * width, job.error, starts, factors))
+            for k in range(count - count % 4, count):
+                factor = pre[found[k] * sources + source]
+                simd(_add_scaled, 0, width, (job.result, n * width, job.error, found[k] * width, factor))
+    return 0
+
+
+def dense_backward(job: Any, reports: int) -> int:
+    """result[report, source] = weights[source] . error[report]."""
+    pre, found, sources, width = job.pre, job.found, job.sources, job.width
+    for report in range(reports):
+        count = 0
+        for source in range(sources):
+            found[count] = source
+            count += pre[report * sources + source] != 0
+        for k in range(count):
+            job.result[report * sources + found[k]] = _dot(
+                job.weights, found[k] * width, job.error, report * width, job.targets, job.zero
+            )
+    return 0
+
+
+def conv_gradient(job: Any, reports: int) -> int:
+    """A place of the source meets `place[k]` of the target through the kernel's `tap[k]`, for k in its range."""
+    places, filters = len(job.first) - 1, job.width
+    for report in range(reports):
+        for channel in range(job.sources // places):
+            for place in range(places):
+                factor = job.pre[report * job.sources + channel * places + place]
+                if factor != 0:
+                    for k in range(job.first[place], job.first[place + 1]):
+                        row = (channel * job.taps + job.tap[k]) * filters
+                        start = report * job.targets + job.place[k] * filters
+                        simd(_add_scaled, 0, filters, (job.result, row, job.error, start, factor))
+    return 0
+
+
+def conv_backward(job: Any, reports: int) -> int:
+    places, filters = len(job.first) - 1, job.width
+    for report in range(reports):
+        for channel in range(job.sources // places):
+            for place in range(places):
+                source = report * job.sources + channel * places + place
+                if job.pre[source] != 0:
+                    for k in range(job.first[place], job.first[place + 1]):
+                        row = (channel * job.taps + job.tap[k]) * filters
+                        start = report * job.targets + job.place[k] * filters
+                        job.result[source] += _dot(job.weights, row, job.error, start, filters, job.zero)
+    return 0
+
+
+def sparse_gradient(job: Any, reports: int) -> int:
+    """Here `pre` and `error` are transposed, so that each synapse reads two contiguous rows."""
+    for k in range(len(job.origin)):
+        job.result[k] = _dot(job.pre, job.origin[k] * reports, job.error, job.end[k] * reports, reports, job.zero)
+    return 0
+
+
+def sparse_backward(job: Any, reports: int) -> int:
+    """Here `result` and `error` are transposed."""
+    for k in range(len(job.origin)):
+        simd(
+            _add_scaled,
+            0,
+            reports,
+            (job.result, job.origin[k] * reports, job.error, job.end[k] * reports, job.weights[k]),
+        )
+    return 0
