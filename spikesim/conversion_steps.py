@@ -56,7 +56,7 @@ def shape_after(step: Dense | Conv2d | SumPool2d, shape: Shape) -> Shape:
     if not isinstance(step, Dense):
         return step.output_shape(shape)
     if step.weights.ndim != 2 or len(step.weights) != math.prod(shape):
-        raise InputError(f"its weights take {len(step.weights)} values, but it is given {math.prod(shape)}")
+        raise InputError(f"its weights, {step.weights.shape} as [pre, post], do not fit an input of {math.prod(shape)}")
     return step.weights.shape[1:]
 
 
@@ -78,7 +78,7 @@ def apply(step: Dense | Conv2d | SumPool2d, batch: Array) -> Array:
 def _windows(batch: Array, conv: Conv2d, fill: int) -> Array:
     """[sample, channel, y, x, kernel row, kernel column]"""
     margins = [(0, 0), (0, 0), *((side, side) for side in conv.padding)]
-    windows = sliding_window_view(np.pad(batch, margins, constant_values=fill), conv.kernel.shape[2:], (2, 3))  # type: ignore[call-overload]
+    windows = sliding_window_view(np.pad(batch, margins, constant_values=fill), conv.kernel.shape[2:], (2, 3))
     strided: Array = windows[:, :, :: conv.stride[0], :: conv.stride[1]]
     return strided
 

@@ -131,7 +131,7 @@ def _contents(source: hdf5.Source, group: h5py.Group, seen: set[h5py.Group]) -> 
     if group in seen:
         raise FormatError(f"{source.path} is damaged: {group.name} is in it twice")
     seen.add(group)
-    contents = {}
+    contents: dict[str, Any] = {}
     for name in group:
         if _is_group(group, name):
             contents[name] = _contents(source, group[name], seen)
@@ -142,7 +142,7 @@ def _contents(source: hdf5.Source, group: h5py.Group, seen: set[h5py.Group]) -> 
 
 
 def _node(fields: dict[str, Any], name: str) -> Any:
-    nir, what = library(), fields.get("type")
+    nir, what = library(), str(fields.get("type"))
     if what == "NIRGraph":
         nodes = {key: _node(inner, f"{name}.{key}".removeprefix(".")) for key, inner in fields["nodes"].items()}
         edges = [(pre.decode(), post.decode()) for pre, post in fields["edges"]]

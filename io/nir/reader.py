@@ -54,7 +54,9 @@ def read_nir(
             raise InputError(f"this graph states its own dt, {format_us(stored_us)}, and units: give neither")
         dt_us, unit_us = stored_us, 1_000_000
     net = Network(dtype=stored_dtype if dtype is None else dtype)
-    net.about = about | {"nir": _Builder(flat, net, Conventions(dt_us, reset, unit_us, net.dtype)).build()}
+    found = _Builder(flat, net, Conventions(dt_us, reset, unit_us, net.dtype)).build()
+    classifier = {"classifier": {"output": found["outputs"][0]}} if len(found["outputs"]) == 1 else {}
+    net.about = classifier | about | {"nir": found}
     return net
 
 

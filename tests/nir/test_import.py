@@ -193,7 +193,7 @@ def test_nested_graphs_are_read_from_a_file(tmp_path, edges):
         ("in n out, x n", linear(), "no path"),
         ("in x n out, x x", linear(), "loop with no neuron"),
         ("in x n out", linear(np.nan), "finite"),
-        ("in x n out", nir.Linear(np.ones((1, 2))), "take 2 values"),
+        ("in x n out", nir.Linear(np.ones((1, 2))), "do not fit an input of 1"),
         ("in x n out", nir.Linear(np.ones((2, 1, 1))), "one matrix"),
         ("in x n out", nir.Delay(np.array([-1.0])), "delay must be"),
         ("in x n out", lif(2.5e-6), "whole, positive"),
