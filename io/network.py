@@ -1,6 +1,8 @@
 """Saves a network to HDF5 and loads it: a description in JSON, and the arrays it refers to."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from datetime import timedelta
 from typing import Any
@@ -70,7 +72,7 @@ def read_description(source: hdf5.Source) -> Description:
 def read_network(source: hdf5.Source, own: list[type]) -> Network:
     """The reverse of `write_network`. All goes through `Network`'s own methods, and so through its checks."""
     description, arrays = read_description(source), ArrayReader(source)
-    try:
+    with naming_the_file(source.path):
         net = Network(description["seed"], description["dtype"])
         net.about = dict(description["about"])
         for group in description["inputs"]:
@@ -83,11 +85,17 @@ def read_network(source: hdf5.Source, own: list[type]) -> Network:
             net.connect(link["pre"], link["post"], chain, link["delay_us"] * us, rule)
         for drive in description["drives"]:
             net.drive(drive["target"], _read_drive(drive, arrays))
+    return net
+
+
+@contextmanager
+def naming_the_file(path: FilePath) -> Iterator[None]:
+    try:
+        yield
     except FormatError:
         raise
     except InputError as error:
-        raise FormatError(f"{source.path} cannot be loaded: {error}") from error
-    return net
+        raise FormatError(f"{path} cannot be loaded: {error}") from error
 
 
 def _describe_population(group: Population, arrays: ArrayWriter) -> Description:

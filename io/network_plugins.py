@@ -45,14 +45,16 @@ def _stored(value: Any, name: str, arrays: ArrayWriter) -> Any:
     if isinstance(value, timedelta):
         return {"us": value // us}
     array = np.asarray(value)
-    return {"us": arrays.add(durations_us(value, name))} if array.dtype.kind in "mO" else arrays.add(array)
+    if array.dtype.kind in "mO":
+        return {"us": arrays.add(durations_us(value, name))}
+    return arrays.add(array) if array.ndim else array.item()
 
 
 def _restored(value: Any, arrays: ArrayReader) -> Any:
     if not isinstance(value, dict):
         return value
     if "us" not in value:
-        return arrays.read(value)[()]
+        return arrays.read(value)
     if isinstance(value["us"], int):
         return value["us"] * us
     return as_durations(arrays.read(value["us"]))

@@ -25,7 +25,8 @@ class ProbabilisticSTDP(SpikeRule):
     @staticmethod
     def on_post(w: float, pre: Side, post: Side, rule: Constants) -> float:
         gain = rule.scale * exp(-w) if pre.elapsed <= rule.window else 0.0
-        return max(w + rule.rate * (gain - 1), rule.w_min)
+        changed: float = max(w + rule.rate * (gain - 1), rule.w_min)
+        return changed
 
     def validate(self) -> None:
         self.require(self.rate >= 0, "rate", "at least 0")

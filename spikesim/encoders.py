@@ -137,7 +137,7 @@ class Phase(Encoder):
 
     def encode(self, sample: ArrayLike, rng: np.random.Generator | None = None) -> Spikes:
         words = np.rint(intensities(sample) * (2**self.bits - 1)).astype(np.int64)
-        self._require_room(np.count_nonzero(words) * self.steps)
+        self._require_room(int(np.count_nonzero(words)) * self.steps)
         ones = [np.flatnonzero(words >> bit & 1).astype(np.int32) for bit in reversed(range(self.bits))]
         cycle, phase = np.divmod(np.arange(self.steps), self.bits)
         sent = np.flatnonzero(cycle % (1 << phase) == 0) if self.weighted else np.arange(self.steps)

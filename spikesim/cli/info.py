@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from spikesim.cli import options
+from spikesim.cli import info_networks, options
 from spikesim.cli.files import kind_of
 from spikesim.cli.printing import print_facts, print_table
 from spikesim.units import format_us
@@ -18,7 +18,9 @@ Facts = dict[str, Any]
 
 
 def info(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A recording or a raster.")],
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A recording, a raster, a saved network or a NIR graph.")
+    ],
     as_json: options.Json = False,
     shape: options.SensorShape = None,
     time_unit: options.TimeUnit = None,
@@ -121,4 +123,6 @@ _REPAIRS = {
 _KINDS = {
     "recording": (_describe_recording, _show_recording),
     "raster": (_describe_raster, _show_raster),
+    "network": (info_networks.describe_network, info_networks.show_network),
+    "NIR graph": (info_networks.describe_graph, info_networks.show_graph),
 }

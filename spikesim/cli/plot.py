@@ -33,7 +33,7 @@ class Request:
 
 
 def plot(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A recording or a raster.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A recording, a raster or a saved network.")],
     output: Annotated[
         Path, typer.Option("--output", "-o", help="A .png, .pdf, .svg or .jpg picture, or a .gif animation.")
     ],
@@ -124,9 +124,22 @@ def _draw_raster(request: Request, output: Path) -> None:
     plots.plot_run(raster, events, readings, request.populations, file.name).savefig(output)
 
 
+def _draw_network(request: Request, output: Path) -> None:
+    if request.recording or (request.start, request.stop) != (None, None) or _is_animation(output):
+        raise InputError(f"--input, --start, --stop and .gif are for spikes in time, but {request.file} is a network")
+    from spikesim.io.network_outline import read_outline
+    from spikesim.plots.weights import plot_connections
+
+    outline, wanted = read_outline(request.file), request.populations
+    if unknown := [name for name in wanted or () if name not in outline.populations]:
+        raise InputError(f"{request.file} has no population {unknown[0]!r}; it has {list(outline.populations)}")
+    links = [link for link in outline.connections if not wanted or link.post in wanted]
+    plot_connections([(f"{link.pre} → {link.post}", link.wiring) for link in links], request.file.name).savefig(output)
+
+
 def _is_animation(output: Path) -> bool:
     return output.suffix.lower() == ".gif"
 
 
 # How to draw each kind of file.
-_KINDS = {"recording": _draw_recording, "raster": _draw_raster}
+_KINDS = {"recording": _draw_recording, "raster": _draw_raster, "network": _draw_network}

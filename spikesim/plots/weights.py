@@ -10,12 +10,15 @@ from matplotlib.image import AxesImage
 from numpy.typing import ArrayLike
 
 from spikesim import checks
-from spikesim.checks import Array
+from spikesim.checks import Array, Shape
+from spikesim.connectivity import Sparse, Wiring
 from spikesim.errors import InputError
 from spikesim.plots import style
 
 _MATRIX_SIDE = 400
 _MAX_CONNECTIONS = 12
+
+_Row = tuple[str, ArrayLike, Shape | None]  # a name, weights, and the shape of their source if it is a picture
 
 
 def plot_receptive_fields(
@@ -42,24 +45,43 @@ def plot_weights(weights: Mapping[str, ArrayLike], title: str | None = None) -> 
 
     An array is a matrix [pre, post], a kernel [out, in, height, width], or a flat list, which has no picture.
     """
-    if not weights:
+    return _plot_rows([(name, array, None) for name, array in weights.items()], title)
+
+
+def plot_connections(connections: Sequence[tuple[str, Wiring]], title: str | None = None) -> Figure:
+    """As `plot_weights`, for named wirings. Dense weights from a map are drawn as receptive fields."""
+    rows: list[_Row] = []
+    for name, wiring in connections:
+        step, source = wiring.weighted, wiring.pooled_shape
+        if isinstance(step, Sparse):
+            rows.append((name, np.broadcast_to(step.weights, step.pre.shape), None))
+        elif step is not None:
+            is_picture = len(source) in (2, 3) and min(source[-2:]) > 1 and math.prod(source[:-2]) <= 4
+            rows.append((name, step.weights, source if is_picture else None))
+    return _plot_rows(rows, title)
+
+
+def _plot_rows(rows: Sequence[_Row], title: str | None) -> Figure:
+    if not rows:
         raise InputError("there are no weights to plot")
-    names = list(weights)[:_MAX_CONNECTIONS]
-    omitted = f"first {len(names)} of {len(weights)} connections" if len(names) < len(weights) else ""
-    figure = style.new_figure(2.8 * len(names), " · ".join(filter(None, [title, omitted])))
-    grid = figure.add_gridspec(len(names), 2)
-    for row, name in enumerate(names):
-        array = checks.finite(weights[name], f"the weights of {name!r}")
+    shown = rows[:_MAX_CONNECTIONS]
+    omitted = f"first {len(shown)} of {len(rows)} connections" if len(shown) < len(rows) else ""
+    figure = style.new_figure(2.8 * len(shown), " · ".join(filter(None, [title, omitted])))
+    grid = figure.add_gridspec(len(shown), 2)
+    for row, (name, weights, source) in enumerate(shown):
+        array = checks.finite(weights, f"the weights of {name!r}")
         pictured = array.ndim in (2, 4) and array.size > 0
         axes = style.tidy(figure.add_subplot(grid[row, 0] if pictured else grid[row, :]))
         _draw_histogram(axes, array, name)
         if pictured:
             axes = style.tidy(figure.add_subplot(grid[row, 1]))
-            if array.ndim == 2:
+            if array.ndim == 2 and source is None:
                 _draw_matrix(axes, array)
             else:
-                _draw_mosaic(axes, _mosaic(array[:64], aspect=0.5), channels=array.shape[1])
-                style.heading(axes, "", f"{min(len(array), 64)} of {style.counted(len(array), 'kernel')}")
+                fields = _fields(array, source)
+                noun, most = ("kernel", 64) if array.ndim == 4 else ("receptive field", 50)
+                _draw_mosaic(axes, _mosaic(fields[:most], aspect=0.5), channels=fields.shape[1])
+                style.heading(axes, "", f"{min(len(fields), most)} of {style.counted(len(fields), noun)}")
     return figure
 
 

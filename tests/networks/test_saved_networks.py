@@ -43,7 +43,9 @@ def contents(value):
     """Everything that an object holds, as plain values that compare."""
     if is_dataclass(value):
         return type(value), {field.name: contents(getattr(value, field.name)) for field in fields(value)}
-    if isinstance(value, np.ndarray | np.generic):
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, np.ndarray):
         return value.dtype.name if value.dtype.kind not in "mO" else None, value.tolist()
     if isinstance(value, dict):
         return [(key, contents(item)) for key, item in value.items()]

@@ -1,0 +1,80 @@
+"""A saved network as far as it can be known without its plugins: enough to describe it and draw its weights."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from spikesim import checks
+from spikesim.checks import Shape
+from spikesim.connectivity import Wiring
+from spikesim.io import hdf5
+from spikesim.io.network import KIND, VERSION, Description, naming_the_file, read_description, read_step
+from spikesim.io.network_arrays import ArrayReader
+from spikesim.io.output import FilePath
+from spikesim.units import format_us
+
+
+@dataclass(frozen=True)
+class Link:
+    """A connection. Its `rule` is a name and parameters."""
+
+    pre: str
+    post: str
+    steps: list[str]
+    wiring: Wiring
+    delay_us: int
+    rule: Description | None
+
+
+@dataclass(frozen=True)
+class Outline:
+    """Plugins are names and parameters here, with durations and arrays as short text."""
+
+    seed: int
+    dtype: str
+    about: dict[str, Any]
+    inputs: dict[str, Shape]
+    populations: dict[str, Description]
+    connections: list[Link]
+    drives: list[dict[str, str]]
+
+
+def read_outline(path: FilePath) -> Outline:
+    with hdf5.open_file(path, KIND, VERSION) as source, naming_the_file(path):
+        description, arrays = read_description(source), ArrayReader(source)
+        groups = [*description["inputs"], *description["populations"]]
+        shapes = {str(group["name"]): checks.as_shape(group["shape"], "a shape") for group in groups}
+        populations = {
+            group["name"]: {
+                "shape": shapes[group["name"]],
+                "model": _plugin(group["model"]),
+                "grid_us": group["grid_us"] and int(group["grid_us"]),
+                "winner_take_all": group["winner_take_all"],
+            }
+            for group in description["populations"]
+        }
+        links = []
+        for link in description["connections"]:
+            pre, post, chain = link["pre"], link["post"], [read_step(step, arrays) for step in link["chain"]]
+            wiring, steps = Wiring.of(chain, shapes[pre], shapes[post]), [type(step).__name__ for step in chain]
+            links.append(Link(pre, post, steps, wiring, int(link["delay_us"]), link["rule"] and _plugin(link["rule"])))
+        return Outline(
+            int(description["seed"]),
+            str(description["dtype"]),
+            dict(description["about"]),
+            {group["name"]: shapes[group["name"]] for group in description["inputs"]},
+            populations,
+            links,
+            [{"target": str(drive["target"]), "kind": str(drive["kind"])} for drive in description["drives"]],
+        )
+
+
+def _plugin(description: Description) -> Description:
+    parameters = {name: _brief(value) for name, value in description["parameters"].items()}
+    return {"name": str(description["name"]), "installed": bool(description["installed"]), "parameters": parameters}
+
+
+def _brief(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    inner = value.get("us", value)
+    return format_us(inner) if isinstance(inner, int) else f"array {inner['shape']}"

@@ -1,0 +1,104 @@
+"""`spikesim info` for saved networks and NIR graphs. Neither needs its plugins."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from spikesim.cli.printing import print_facts, print_table
+from spikesim.units import format_us
+
+if TYPE_CHECKING:
+    from spikesim.io.network_outline import Link
+
+Facts = dict[str, Any]
+
+_LONGEST_NOTE = 200
+
+
+def describe_network(path: Path, _: object) -> Facts:
+    from math import prod
+
+    from spikesim.io.network_outline import read_outline
+
+    outline = read_outline(path)
+    connections = [_describe_connection(link) for link in outline.connections]
+    return vars(outline) | {
+        "neurons": sum(prod(population["shape"]) for population in outline.populations.values()),
+        "weights": sum(link["weights"] for link in connections),
+        "connections": connections,
+    }
+
+
+def _describe_connection(link: "Link") -> Facts:
+    from spikesim.connectivity import Sparse
+
+    step, count, span, delays = link.wiring.weighted, 0, None, [0, 0]
+    if step is not None and (count := len(step.pre) if isinstance(step, Sparse) else step.weights.size):
+        span = [float(step.weights.min()), float(step.weights.max())]
+        if isinstance(step, Sparse) and step.delays_us is not None:
+            delays = [int(step.delays_us.min()), int(step.delays_us.max())]
+    return {
+        "pre": link.pre,
+        "post": link.post,
+        "chain": link.steps,
+        "weights": count,
+        "weight_range": span,
+        "delay_range_us": [link.delay_us + delay for delay in delays],
+        "rule": link.rule,
+    }
+
+
+def show_network(path: Path, facts: Facts) -> None:
+    rows = [(name, f"{facts[name]:,}") for name in ("neurons", "weights")]
+    rows += [("dtype", facts["dtype"]), ("seed", facts["seed"])]
+    rows += [("input", f"{name}: {_shape(shape)}") for name, shape in facts["inputs"].items()]
+    for name, about in facts["populations"].items():
+        parts = [f"{name}: {_shape(about['shape'])} {_plugin(about['model'])}"]
+        parts += [f"on a grid of {format_us(about['grid_us'])}"] if about["grid_us"] else []
+        rows.append(("population", ", ".join(parts + ["winner-take-all"] * bool(about["winner_take_all"]))))
+    links = facts["connections"]
+    rows += [("rule", f"{link['pre']} -> {link['post']}: {_plugin(link['rule'])}") for link in links if link["rule"]]
+    rows += [("drive", f"{drive['target']}: {drive['kind']}") for drive in facts["drives"]]
+    for name, value in facts["about"].items():
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        rows.append((name, text if len(text) <= _LONGEST_NOTE else f"{text[:_LONGEST_NOTE]}... (see --json)"))
+    print_facts(f"{path}: network", rows)
+    if links:
+        print_table(["connection", "through", "weights", "range", "delay"], map(_connection_row, links))
+
+
+def _connection_row(link: Facts) -> list[str]:
+    return [
+        f"{link['pre']} -> {link['post']}",
+        ", ".join(link["chain"]),
+        f"{link['weights']:,}",
+        " to ".join(dict.fromkeys(f"{weight:.3g}" for weight in link["weight_range"] or ())),
+        " to ".join(dict.fromkeys(map(format_us, link["delay_range_us"]))),
+    ]
+
+
+def _plugin(plugin: Facts) -> str:
+    values = (f"{name}={f'{v:g}' if isinstance(v, float) else v}" for name, v in plugin["parameters"].items())
+    return f"{plugin['name']}({', '.join(values)})" + ("" if plugin["installed"] else ", which needs --plugin")
+
+
+def _shape(sizes: list[int]) -> str:
+    return " x ".join(map(str, sizes))
+
+
+def describe_graph(path: Path, _: object) -> Facts:
+    from spikesim.io.nir import files
+
+    graph = files.flatten(files.load(path))
+    nodes = {name: "port" if node is None else files.kind(node) for name, node in graph.nodes.items()}
+    return {"nodes": nodes, "edges": graph.edges}
+
+
+def show_graph(path: Path, facts: Facts) -> None:
+    targets: dict[str, list[str]] = {name: [] for name in facts["nodes"]}
+    for source, target in facts["edges"]:
+        targets[source].append(target)
+    print_facts(f"{path}: NIR graph", [(name, len(facts[name])) for name in ("nodes", "edges")])
+    print_table(
+        ["node", "kind", "feeds"], ([name, kind, ", ".join(targets[name])] for name, kind in facts["nodes"].items())
+    )
