@@ -32,6 +32,7 @@ class Conventions:
     reset: Reset | None
     unit_us: int | None
     dtype: np.dtype[Any]
+    clocked: bool
 
     def step_us(self, reason: str) -> int:
         if self.dt_us is None:

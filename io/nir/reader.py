@@ -35,12 +35,14 @@ def read_nir(
     reset: Reset | None = None,
     *,
     tau_unit: timedelta | None = None,
+    clocked: bool = False,
     dtype: DTypeLike | None = None,
 ) -> Network:
     """The network of a NIR file or a `nir.NIRGraph`, with a population named after each neuron node.
 
     `dt` is the time step the graph was trained with, `reset` is "subtract" or "zero", and `tau_unit` is what a
     time constant of 1 means. NIR stores none of them, so each is asked for where it changes the result.
+    `clocked` lets neurons fire only every `dt`, as they did in training.
     `net.about["nir"]` lists the output populations, and any delay that was added to a loop.
     """
     flat = files.flatten(files.load(graph) if isinstance(graph, str | os.PathLike) else graph)
@@ -54,7 +56,7 @@ def read_nir(
             raise InputError(f"this graph states its own dt, {format_us(stored_us)}, and units: give neither")
         dt_us, unit_us = stored_us, 1_000_000
     net = Network(dtype=stored_dtype if dtype is None else dtype)
-    found = _Builder(flat, net, Conventions(dt_us, reset, unit_us, net.dtype)).build()
+    found = _Builder(flat, net, Conventions(dt_us, reset, unit_us, net.dtype, clocked)).build()
     classifier = {"classifier": {"output": found["outputs"][0]}} if len(found["outputs"]) == 1 else {}
     net.about = classifier | about | {"nir": found}
     return net
@@ -204,7 +206,8 @@ class _Builder:
             if kind(self.graph.nodes[source]) in neurons.READOUTS:
                 raise InputError(f"it takes the potential of {source!r}, and only spikes travel here")
         made = neurons.translate(self.graph.nodes[name], shape, current, self.conventions)
-        self.net.population(self.names[name], shape, made.model, initial=made.initial)
+        grid = self.conventions.step_us("a clocked run") * us if self.conventions.clocked else None
+        self.net.population(self.names[name], shape, made.model, grid=grid, initial=made.initial)
         return [(source, name, route.reshaped(shape).scaled(made.gain)) for source, route in routes]
 
     def _connect(self, links: list[tuple[str, str, Route]]) -> None:

@@ -8,6 +8,8 @@ import typer
 
 from spikesim.cli import options
 from spikesim.cli.printing import print_facts
+from spikesim.errors import InputError
+from spikesim.network import Network
 
 if TYPE_CHECKING:
     from spikesim.experiments import Classifier
@@ -25,7 +27,9 @@ Threads = Annotated[int | None, typer.Option(metavar="N", min=1, help="Use at mo
 
 
 def evaluate(
-    network: Annotated[Path, typer.Argument(metavar="NETWORK", help="A saved network, or the folder `train` wrote.")],
+    network: Annotated[
+        Path, typer.Argument(metavar="NETWORK", help="A saved network, the folder `train` wrote, or a NIR graph.")
+    ],
     dataset: DatasetName,
     data: Data = None,
     encoding: Annotated[
@@ -35,6 +39,10 @@ def evaluate(
     seed: Annotated[int | None, typer.Option(metavar="N", help="Of a random code. By default, training's.")] = None,
     test_limit: TestLimit = None,
     plugin: Plugin = None,
+    dt: options.NirStep = None,
+    reset: options.NirReset = None,
+    tau_unit: options.NirTauUnit = None,
+    clocked: options.NirClocked = False,
     threads: Threads = None,
     as_json: options.Json = False,
 ) -> None:
@@ -44,7 +52,8 @@ def evaluate(
 
     from spikesim.experiments.trial import load_split
 
-    classifier = _load(network, plugin or [], encoding, decoding, seed, threads)
+    net = _read(network, plugin or [], dt=dt, reset=reset, tau_unit=tau_unit, clocked=clocked)
+    classifier = _classifier(net, encoding, decoding, seed, threads)
     test = load_split(dataset, data, "test", test_limit)
     console = Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
@@ -56,16 +65,26 @@ def evaluate(
         print_facts(f"{network} on {dataset}", evaluation_facts(summary))
 
 
-def _load(
-    path: Path, plugins: list[Path], encoding: str | None, decoding: str | None, seed: int | None, threads: int | None
+def _read(path: Path, plugins: list[Path], **nir_options: Any) -> Network:
+    from spikesim.io.network import load_network
+    from spikesim.io.nir import is_nir, read_nir
+
+    path = path / "network.h5" if path.is_dir() else path
+    if is_nir(path):
+        return read_nir(path, **nir_options)
+    network = load_network(path, plugins)
+    if any(nir_options.values()):
+        raise InputError(f"--dt, --reset, --tau-unit and --clocked are for a NIR graph, and {path} is a saved network")
+    return network
+
+
+def _classifier(
+    network: Network, encoding: str | None, decoding: str | None, seed: int | None, threads: int | None
 ) -> "Classifier":
-    """The one place where a file becomes a classifier."""
     from spikesim.coding import decoder_from_dict, encoder_from_dict
     from spikesim.experiments import load_classifier
     from spikesim.experiments.classifier import notes_of
-    from spikesim.io.network import load_network
 
-    network = load_network(path / "network.h5" if path.is_dir() else path, plugins)
     trained = notes_of(network).get("encoder") or {}
     encoder = None
     if not trained or encoding not in (None, trained.get("name")):

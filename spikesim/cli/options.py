@@ -40,6 +40,11 @@ Columns = Annotated[str | None, _reader_option("ORDER", "Of such a file, as in x
 ClockReset = Annotated[str | None, _reader_option("HOW", "At a large step back in time: error, join, wrap or sort.")]
 Stream = Annotated[str | None, _reader_option("NAME", "Which camera of an HDF5 or AEDAT 4 file to read.")]
 
+NirStep = Annotated[timedelta | None, duration_option("Of a NIR graph: the time step it was trained with.")]
+NirReset = Annotated[str | None, typer.Option(metavar="HOW", help="Of a NIR graph: subtract or zero.")]
+NirTauUnit = Annotated[timedelta | None, duration_option("Of a NIR graph: what a time constant of 1 means.")]
+NirClocked = Annotated[bool, typer.Option("--clocked", help="Of a NIR graph: let neurons fire only every --dt.")]
+
 
 def read_options(
     shape: str | None, time_unit: str | None, columns: str | None, clock_reset: str | None, stream: str | None

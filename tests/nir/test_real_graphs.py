@@ -1,5 +1,6 @@
 """The graphs of the NIR paper (Pedersen et al. 2024)."""
 
+import nir
 import numpy as np
 import pytest
 
@@ -69,3 +70,36 @@ def test_what_a_graph_does_not_store_is_asked_for(data):
         read_nir(data / "nir/lif_norse.nir", reset="zero")
     with pytest.raises(ss.FormatError, match=r"'1' \(IF\).*--reset"):
         read_nir(data / "nir/cnn_sinabs.nir", 1 * ms)
+
+
+def euler_counts(nodes, frames):
+    """The Braille graph's output spikes in Euler steps of 100 us, as it was trained."""
+    state, hidden, counts = {"lif1.lif": (0, 0), "lif2": (0, 0)}, np.zeros(38), 0
+
+    def step(name, **sources):
+        cells, (current, v) = nodes[name], state[name]
+        given = sum(nodes[source].weight @ spikes + nodes[source].bias for source, spikes in sources.items())
+        current = current + 1e-4 / cells.tau_syn * (cells.w_in * given - current)
+        v = v + 1e-4 / cells.tau_mem * (cells.r * current - v)
+        state[name] = current, np.where(v > 1, 0, v)
+        return v > 1
+
+    for frame in frames:
+        hidden = step("lif1.lif", **{"fc1": frame, "lif1.w_rec": hidden})
+        counts = counts + step("lif2", fc2=hidden)
+    return counts
+
+
+def test_a_clocked_import_stays_nearer_to_the_steps_it_was_trained_in(data):
+    rng, nodes = np.random.default_rng(0), nir.read(data / BRAILLE).nodes
+    samples = [rng.random((256, 12)) < rng.uniform(0, 0.1, 12) for _ in range(50)]
+    expected, correlation = np.array([euler_counts(nodes, frames) for frames in samples]), {}
+    for clocked in False, True:
+        sim, counts = ss.Simulator(read_nir(data / BRAILLE, 100 * us, "zero", clocked=clocked)), []
+        for step, index in map(np.nonzero, samples):
+            sim.reset()
+            counts.append(sim.run(ss.Spikes(step * 100, index), until=25_600 * us).counts("lif2"))
+        correlation[clocked] = np.corrcoef(np.ravel(counts), expected.ravel())[0, 1]
+        agreed = np.count_nonzero(np.argmax(counts, axis=1) == expected.argmax(axis=1))
+        print(f"{clocked=}: correlation {correlation[clocked]:.2f}, the same winner in {agreed} of 50")
+    assert 0.75 < correlation[False] < 0.95 < correlation[True]
