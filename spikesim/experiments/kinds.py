@@ -11,13 +11,14 @@ from spikesim.experiments.architecture import Architecture
 from spikesim.experiments.classifier import Classifier, notes_of
 from spikesim.experiments.learner import Learner
 from spikesim.experiments.samples import holds_arrays
+from spikesim.experiments.unsupervised import UnsupervisedLearner
 from spikesim.experiments.window_learner import WindowLearner
 from spikesim.io.network import load_network
 from spikesim.io.output import FilePath
 from spikesim.network import Network
 from spikesim.plugins import Plugins, choose
 
-LEARNERS: tuple[type[Learner], ...] = (WindowLearner,)
+LEARNERS: tuple[type[Learner], ...] = (WindowLearner, UnsupervisedLearner)
 
 
 def learner_for(rule_type: type) -> type[Learner]:

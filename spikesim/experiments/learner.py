@@ -84,6 +84,10 @@ class Learner(ABC):
     def check(self) -> None:  # noqa: B027
         """Raise a `RunError` if training has gone wrong. Called with each point of the history."""
 
+    def network(self) -> Network:
+        """What has been learned, as it is to be saved."""
+        return self.sim.network()
+
     def notes(self) -> dict[str, Any]:
         """What `classifier_type` needs in `network.about["classifier"]`, beyond the codes. It must suit JSON."""
         return {}

@@ -136,7 +136,7 @@ class Trainer:
     def network(self) -> Network:
         """The network as it stands. Its `about` holds all that `load_classifier` needs."""
         learner, setup = self._learner, self._setup
-        network = learner.sim.network()
+        network = learner.network()
         own = {
             "kind": learner.classifier_type.kind,
             "rule": name_of("rule", type(self._rule)),
