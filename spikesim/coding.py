@@ -15,6 +15,8 @@ from spikesim.units import format_us, parse_duration, us
 
 _Code = TypeVar("_Code", Encoder, Decoder)
 
+_OWN = "own:"  # marks a user's class, so that it is never mistaken for one of ours
+
 ENCODERS: dict[str, type[Encoder]] = {
     "rate": Rate,
     "first-spike": TimeToFirstSpike,
@@ -28,7 +30,7 @@ DECODERS: dict[str, type[Decoder]] = {"count": SpikeCount, "first-spike": FirstS
 def to_dict(code: Encoder | Decoder) -> dict[str, Any]:
     """A code's name and parameters, ready for JSON: `{"name": "rate", "duration": "100ms", ...}`."""
     names: dict[type, str] = {kind: name for name, kind in (*ENCODERS.items(), *DECODERS.items())}
-    description: dict[str, Any] = {"name": names.get(type(code), type(code).__name__)}
+    description: dict[str, Any] = {"name": names.get(type(code), _OWN + type(code).__name__)}
     for field in fields(code):
         value = getattr(code, field.name)
         plain = format_us(value // us) if isinstance(value, timedelta) else np.asarray(value).tolist()
@@ -50,6 +52,8 @@ def _from_dict(description: Mapping[str, Any], table: Mapping[str, type[_Code]],
     if not isinstance(description, Mapping) or "name" not in description:
         raise InputError(f"the {what} must be a dict with a name from {list(table)}, got {description!r}")
     values = dict(description)
+    if str(values["name"]).startswith(_OWN):
+        raise InputError(f"the {what} {values['name'].removeprefix(_OWN)} is a user's own: pass it as {what}=...")
     kind = choose(values.pop("name"), table, what)
     for field in fields(kind):
         if "timedelta" in str(field.type) and isinstance(values.get(field.name), str):

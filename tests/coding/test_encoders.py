@@ -151,3 +151,9 @@ def test_a_sample_of_unclear_scale_is_refused(kind, sample, message):
 def test_bad_settings_are_refused(make, message):
     with pytest.raises(ss.InputError, match=message):
         make()
+
+
+def test_a_users_code_is_never_mistaken_for_ours():
+    own = type("Rate", (Burst,), {})()
+    with pytest.raises(ss.InputError, match="Rate is a user's own"):
+        coding.encoder_from_dict(coding.to_dict(own))
