@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from math import ceil, sqrt
+from math import ceil
 from operator import attrgetter
 from typing import TYPE_CHECKING, Self
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from spikesim.handles import Gradient
 
 _TEACHER_SPIKES = 12  # in a sample
+_INSTANTS_A_PERIOD = 3  # the fewest times at which input should arrive
 _PAPER = {
     "learning_rate": 0.0005,
     "schedule": Constant(),
@@ -51,11 +52,13 @@ class BPSTDP(WindowRule):
     period: timedelta | None = None
     window: timedelta | None = None
     scaled: bool = True
-    schedule: Schedule | None = field(default_factory=Cosine)
+    schedule: Schedule | None = field(default_factory=lambda: Cosine(warm_up=0.03))
     threshold: float | None = None
     output_threshold_per_input: float | None = None
-    activity: float = 2.0  # without thresholds: a layer's typical drive, in spikes a window
+    activity: float = 2.0  # without thresholds: a hidden layer's typical drive, in spikes a window
+    output_activity: float = 0.2
 
+    epochs = 5
     presets = {
         "paper": {"hidden": (500, 150), "encoder": Rate(50 * ms, peak_hz=250), "parameters": _PAPER},
     }
@@ -73,21 +76,22 @@ class BPSTDP(WindowRule):
 
     def neuron(self, layer: LayerPlan) -> Model:
         fixed = (self.output_threshold_per_input or 0) * layer.fan_in if layer.is_output else self.threshold
-        model: Model = find("model", "IF")(threshold=fixed or layer.drive * (self._window / ms) / self.activity)
+        activity = self.output_activity if layer.is_output else self.activity
+        model: Model = find("model", "IF")(threshold=fixed or layer.drive * (self._window / ms) / activity)
         return model
 
     def prepared(self, task: Task) -> Self:
-        return replace(self, period=self.period or max(task.duration // (_TEACHER_SPIKES * ms), 1) * ms)
+        spikes = min(_TEACHER_SPIKES, ceil(task.instants / _INSTANTS_A_PERIOD))
+        return replace(self, period=self.period or max(task.duration // (spikes * ms), 1) * ms)
 
     def gain(self, task: Task) -> float:
-        windows = task.batch * (ceil(task.duration / self._period) if self.update == "batch" else 1)
-        return 0.05 / max(sqrt(windows / 600), windows / 600)
+        return 0.7
 
     def default_encoder(self) -> Encoder:
         return Rate(48 * ms)
 
     def validate(self) -> None:
-        for name in ("threshold", "output_threshold_per_input", "activity"):
+        for name in ("threshold", "output_threshold_per_input", "activity", "output_activity"):
             self.require(getattr(self, name) is None or getattr(self, name) > 0, name, "above 0")
 
     @property

@@ -3,8 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
-from math import ceil, sqrt
+from math import ceil
 from typing import TYPE_CHECKING, Self
+
+import numpy as np
 
 from spikesim.handles_batch import Batch
 from spikesim.learning.fractional import Fractional
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 _LONGEST_WINDOW_MS = 500
 _TARGET_SPIKES = 50  # in a window
+_HIGHEST_SHARE = 1.5  # of the target rate: off a grid nothing else bounds an output, or so its error
 _PAPER = {
     "alpha": 1.9,
     "epsilon": 1e-5,
@@ -41,7 +44,8 @@ class FOSTDGD(WindowRule):
     g      = xi_post s_hat_pre, which fractional descent of order `alpha` follows.
 
     Unless `gate_target`, the target's error counts even if it did not fire. The `window` defaults to half a sample,
-    and `target_rate`, per ms, to 50 spikes a window. `threshold` and `activity` shape the default classifier.
+    and `target_rate`, per ms, to 50 spikes a window, if the input has that many instants. `threshold` and `activity`
+    shape the default classifier.
     """
 
     alpha: float = 1.9
@@ -51,9 +55,10 @@ class FOSTDGD(WindowRule):
     target_rate: float | None = None
     gate_target: bool = False
     loss: Loss = field(default_factory=SquaredError)
-    schedule: Schedule | None = field(default_factory=Cosine)
+    schedule: Schedule | None = field(default_factory=lambda: Cosine(warm_up=0.03))
+    reach: float = 4.5
     threshold: float | None = None
-    activity: float = 0.3  # without a threshold: a layer's typical drive, as a share of the target rate
+    activity: float = 0.5  # without a threshold: a layer's typical drive, as a share of the target rate
 
     presets = {
         "paper": {"hidden": (500, 150), "epochs": 2, "parameters": _PAPER | {"batch": 1}},
@@ -65,7 +70,9 @@ class FOSTDGD(WindowRule):
 
     def gradients(self, batch: Batch) -> Iterator["Gradient"]:
         output = batch.output
-        loss, slope = self.loss(output.s_hat / self._rate, batch.target)
+        share = np.minimum(output.s_hat / self._rate, _HIGHEST_SHARE)
+        loss, slope = self.loss(share, batch.target)
+        slope[(share >= 1) & (slope < 0)] = 0  # no loss asks for more than the target rate, where a grid saturates
         batch.loss = self.beta * loss
         gate = output.fired if self.gate_target else output.fired | batch.target
         error = slope * gate * (self.beta / self._rate / output.threshold)
@@ -77,11 +84,12 @@ class FOSTDGD(WindowRule):
 
     def prepared(self, task: Task) -> Self:
         length = task.duration / ms
-        return replace(self, window=self.window or ceil(length / max(2, ceil(length / _LONGEST_WINDOW_MS))) * ms)
+        window = self.window or ceil(length / max(2, ceil(length / _LONGEST_WINDOW_MS))) * ms
+        rate = min(_TARGET_SPIKES * ms / window, task.instants / length)
+        return replace(self, window=window, target_rate=self.target_rate or rate)
 
     def gain(self, task: Task) -> float:
-        windows = task.batch * (ceil(task.duration / self._window) if self.update == "batch" else 1)
-        return 1.0 / max(sqrt(windows / 100), windows / 100)
+        return 0.65
 
     def default_optimiser(self) -> Optimiser:
         return Fractional(alpha=self.alpha, epsilon=self.epsilon)

@@ -11,7 +11,7 @@ from spikesim.window_rule import Optimiser
 _ROOT_HALF_BITS, _MANTISSA_BITS = 0x3F3504F3, 23
 _ONE, _LN2 = np.float32(1), np.float32(log(2))
 _SERIES = tuple(np.float32(2 / power) for power in (1, 3, 5, 7))
-_TYPICAL_STEP = 0.003  # on weights of about 1
+_LONG_STEP = 0.05  # on weights of about 1
 
 
 def _log(x: float) -> Any:
@@ -46,8 +46,8 @@ class Fractional(Optimiser):
         return super().constants() | {"exponent": 1 - self.alpha, "factor": 1 / gamma(2 - self.alpha)}
 
     def rate_for(self, gain: float) -> float:
-        """The rate at which a typical step is that of plain descent, whatever alpha is."""
-        return float(gain * gamma(2 - self.alpha) * (_TYPICAL_STEP + self.epsilon) ** (self.alpha - 1))
+        """The rate at which a long step is that of plain descent, whatever alpha is."""
+        return float(gain * gamma(2 - self.alpha) * (_LONG_STEP + self.epsilon) ** (self.alpha - 1))
 
     def validate(self) -> None:
         self.require(0 < self.alpha < 2, "alpha", "above 0 and below 2")

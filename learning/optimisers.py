@@ -56,7 +56,7 @@ class Adagrad(Optimiser):
         return -s.rate * g / (sqrt(s.squares) + s.epsilon)
 
     def rate_for(self, gain: float) -> float:
-        return 0.2
+        return 0.5
 
     def validate(self) -> None:
         self.require(self.epsilon > 0, "epsilon", "above 0")
@@ -86,7 +86,7 @@ class Adam(Optimiser):
         return {"unbias1": 1 / (1 - self.beta1**number), "unbias2": 1 / (1 - self.beta2**number)}
 
     def rate_for(self, gain: float) -> float:
-        return 0.03
+        return 0.06
 
     def validate(self) -> None:
         self.require(0 <= self.beta1 < 1, "beta1", "at least 0 and below 1")

@@ -27,7 +27,7 @@ class WeightRegulariser(Regulariser):
     def penalty(self, handle: "Handle") -> Array:
         weights, owners = handle.weights, handle.owners + 1  # padding goes to bin 0
         sums = np.bincount(owners, np.square(weights).sum(axis=0))
-        neurons = max(np.count_nonzero(np.bincount(owners)[1:]), 1)
+        neurons = max(int(np.count_nonzero(np.bincount(owners)[1:])), 1)
         square = self.radius**2 if self.radius else handle.scale**2 * handle.count / neurons
         decay = self.beta * self.strength / square * np.exp(self.beta * (sums / square - 1))
         return np.asarray(weights * decay[owners].astype(weights.dtype))

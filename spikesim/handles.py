@@ -54,7 +54,7 @@ class Handle(ABC):
         self._dtype, self._sources = sim.net.dtype, prod(wiring.pooled_shape)
         self._pooled = wiring.pooled_sources()
         blank = np.empty(0, self._dtype)
-        self._job = Struct(
+        self._job: Any = Struct(
             weights=self.weights,
             pre=blank,
             error=blank,

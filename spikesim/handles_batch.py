@@ -48,7 +48,7 @@ class Layer:
     @cached_property
     def counts(self) -> Array:
         """Spikes in each window."""
-        return np.rint(self.s_hat * self.s_hat.dtype.type(self.width_ms))
+        return np.asarray(np.rint(self.s_hat * self.width_ms))
 
     def trace(self, variable: str) -> Array:
         """A state variable at the start of each period, after any spike and reset at that time."""

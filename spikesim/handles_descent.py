@@ -38,7 +38,7 @@ class Descent:
         self._state = {name: aligned_zeros(weights.size, real).reshape(weights.shape) for name in optimiser.state}
         self._moved = np.zeros(len(weights), bool)
         constants = optimiser.constants() | optimiser.at_step(1) | {"rate": 0}
-        self._job = Struct(
+        self._job: Any = Struct(
             weights=weights,
             rows=np.empty(0, np.int64),
             values=weights[:0],

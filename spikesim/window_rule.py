@@ -74,6 +74,7 @@ class Task:
 
     duration: timedelta  # of a typical sample
     batch: int
+    instants: float  # how many different times a sample's spikes have: no neuron can fire more often
 
 
 @dataclass(frozen=True)
@@ -89,11 +90,13 @@ class LayerPlan:
 class WindowRule(Parameters):
     """Subclass this as a frozen dataclass, and write `monitors`, `gradients` and `neuron`.
 
-    Without a `learning_rate`, it follows from `gain`, the optimiser and the size of each connection's weights.
+    Without a `learning_rate`, it follows from `gain`, the optimiser and the size of each connection's weights, and is
+    cut back for any step that would, to first order, take more than `reach` times the batch's loss away.
     With `update="window"` the weights change at each report, in mid-sample; otherwise once a batch.
     """
 
     learning_rate: float | None = None
+    reach: float = 2.0
     optimiser: Optimiser | None = None
     schedule: Schedule | None = None
     regularisers: tuple[Regulariser, ...] = ()
@@ -103,6 +106,7 @@ class WindowRule(Parameters):
 
     # Named settings of a trial. Under "parameters" are the rule's own.
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    epochs: ClassVar[int] = 2  # by default; a small data set gets more
     needs_spikes: ClassVar[bool] = False  # whether `Layer.spikes` is filled
 
     @abstractmethod
@@ -122,8 +126,8 @@ class WindowRule(Parameters):
         return self
 
     def gain(self, task: Task) -> float:
-        """The learning rate at which plain descent does well, on weights of about 1."""
-        return 0.5
+        """The highest learning rate that plain descent should use, on weights of about 1."""
+        return 1.0
 
     def default_encoder(self) -> Encoder:
         return Rate()
@@ -152,6 +156,7 @@ class WindowRule(Parameters):
 
     def _require_common(self) -> None:
         self.require(self.learning_rate is None or self.learning_rate > 0, "learning_rate", "above 0")
+        self.require(self.reach > 0, "reach", "above 0")
         self.require(isinstance(self.optimiser, Optimiser | None), "optimiser", "an optimiser such as Adam()")
         self.require(isinstance(self.schedule, Schedule | None), "schedule", "a schedule such as Cosine()")
         self.require(

@@ -45,7 +45,7 @@ StartFrom = Annotated[Path | None, _option("Network", "FILE", "Start from this s
 Freeze = Annotated[str | None, _option("Network", "NAMES", "Layers whose incoming weights stay, as in conv1,conv2.")]
 Encoding = Annotated[str | None, _option("Network", "NAME", "For images: rate, first-spike, phase, burst, population.")]
 Epochs = Annotated[int | None, _option("Training", "N", "By default it suits the rule and the data's size.")]
-Batch = Annotated[int | None, _option("Training", "N", "Samples an update. By default up to 50.")]
+Batch = Annotated[int | None, _option("Training", "N", "Samples an update. By default up to 25.")]
 Validation = Annotated[float, _option("Training", "SHARE", "Hold this out, as in 0.1, and test it after each epoch.")]
 Augment = Annotated[
     bool | None, typer.Option(help="Shift, turn and zoom each sample at random.", rich_help_panel="Training")
@@ -104,12 +104,12 @@ def train(
     settings = Settings(
         rule,
         dataset,
-        data=data and str(data),
+        data=str(data) if data else None,
         preset=preset,
         hidden=sizes,
         conv=conv,
         initialiser=initialiser,
-        start_from=start_from and str(start_from),
+        start_from=str(start_from) if start_from else None,
         frozen=[name.strip() for name in freeze.split(",")] if freeze else (),
         epochs=epochs,
         batch=batch,

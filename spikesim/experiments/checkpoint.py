@@ -54,7 +54,7 @@ def read_checkpoint(path: FilePath, run: Mapping[str, Any]) -> tuple[Position, H
     with hdf5.open_file(path, KIND, VERSION) as source:
         description = json.loads(source.dataset(source.file, "description", 1)[:].tobytes())
         for name, ours in run.items():
-            if (theirs := description["run"].get(name)) != ours:
+            if (theirs := description["run"].get(name, ours)) != ours:  # a later release may add a parameter
                 raise InputError(
                     f"{path} is from a run with a different {name}: {theirs}, where this one has {ours}. "
                     "Resume with the same settings, or start anew in another folder"

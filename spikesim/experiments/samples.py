@@ -16,6 +16,7 @@ from spikesim.errors import InputError
 from spikesim.events import Events
 from spikesim.spikes import Spikes
 from spikesim.units import us
+from spikesim.window_rule import Task
 
 Augment = Callable[[Sample, Generator], Sample]
 Stimulus = Events | Spikes
@@ -82,9 +83,11 @@ def survey(data: Dataset, encoder: Encoder | None, seed: int) -> list[tuple[Stim
     return [stimulus(sample, encoder, rng) for sample, rng in map(Lesson.draw, lessons(data, indices, seed))]
 
 
-def typical_duration(surveyed: list[tuple[Stimulus, timedelta]]) -> timedelta:
-    """One that nine in ten samples fit."""
-    return sorted(duration for _, duration in surveyed)[len(surveyed) * 9 // 10]
+def task_of(surveyed: list[tuple[Stimulus, timedelta]], batch: int) -> Task:
+    """Its duration is one that nine in ten samples fit."""
+    duration = sorted(duration for _, duration in surveyed)[len(surveyed) * 9 // 10]
+    instants = np.median([np.count_nonzero(np.diff(spikes.t)) + 1 for spikes, _ in surveyed])
+    return Task(duration, batch, float(instants))
 
 
 def holds_arrays(data: Dataset) -> bool:

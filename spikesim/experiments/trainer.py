@@ -1,6 +1,7 @@
 """One way to fit, evaluate and predict, for every kind of rule."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import fields
 from datetime import timedelta
 from math import nan
 from numbers import Real
@@ -99,7 +100,7 @@ class Trainer:
         position, total, run = Position(len(self.history.epochs)), epochs * size, {}
         if checkpoint is not None:
             check_output(checkpoint, overwrite or resume)
-            run = self._describe(data) | {"number of epochs": epochs, "batch": batch, "shuffle": bool(shuffle)}
+            run = self._describe(data) | {"number of epochs": epochs, "batch size": batch, "shuffle": bool(shuffle)}
             run |= {"augmentation": described(augment), "validation size": len(held_out or ())}
             if resume and Path(checkpoint).exists():
                 position, self.history, state = read_checkpoint(checkpoint, run)
@@ -190,13 +191,15 @@ class Trainer:
     def _describe(self, data: Dataset) -> dict[str, Any]:
         """What a checkpoint must share with this run."""
         net, setup = self._learner.sim.net, self._setup
-        steps = [step for link in net.connections for step in link.chain]
+        weights = [step.weights for link in net.connections for step in link.chain if hasattr(step, "weights")]
+        thresholds = [group.model.constants()["threshold"] for group in net.populations.values()]
         sample: Any = data.sample(0, 0)
         return {
-            "rule": described(self._rule),
+            "rule": type(self._rule).__name__,
+            **{field.name: described(getattr(self._rule, field.name)) for field in fields(self._rule)},
             "seed": setup.seed,
             "encoder": described(setup.encoder),
             "choice of frozen layers": sorted(setup.frozen),
             "data set": f"{len(data):,} samples, {digest(data.labels, getattr(sample, 't', sample))}",
-            "network": f"{net!r}, {digest(*(step.weights for step in steps if hasattr(step, 'weights')))}",
+            "starting network": f"{[each.size for each in net.populations.values()]}, {digest(*weights, *thresholds)}",
         }

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 RESULT_VERSION = 1
 CHECKPOINT = "checkpoint.h5"
-OUTPUTS = ("network.h5", "result.json", "learning-curves.png", "confusion.png", "receptive-fields.png")
+PICTURES = ("learning-curves.png", "confusion.png", "receptive-fields.png")
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +77,8 @@ class Result:
         record |= {"settings": asdict(self.settings), "history": self.history.rows()}
         with replacing(Path(folder, "result.json"), overwrite) as draft:
             draft.write_text(json.dumps(record, default=str) + "\n", encoding="utf-8")
+        for name in PICTURES if overwrite else ():  # those of the run that is replaced
+            Path(folder, name).unlink(missing_ok=True)
         for name, figure in self.figures().items() if pictures else ():
             with replacing(Path(folder, f"{name}.png"), overwrite) as draft:
                 figure.savefig(draft)
@@ -148,7 +150,7 @@ def _check_folder(folder: Path, overwrite: bool, start_from: str | None) -> None
         return
     if not folder.is_dir():
         raise InputError(f"{folder} is a file: the output must be a folder")
-    for name in OUTPUTS:
+    for name in ("network.h5", "result.json", *PICTURES):
         check_output(folder / name, overwrite, [start_from])
     if (folder / CHECKPOINT).exists() and not overwrite:
         raise InputError(f"{folder} holds an unfinished run: give --resume to go on with it, or --force to start anew")

@@ -13,7 +13,7 @@ from spikesim.dataset import Dataset
 from spikesim.errors import InputError, RunError
 from spikesim.experiments.architecture import Architecture, build_layers
 from spikesim.experiments.learner import Learner, Outcome, Setup
-from spikesim.experiments.samples import Lesson, holds_arrays, survey, typical_duration
+from spikesim.experiments.samples import Lesson, holds_arrays, survey, task_of
 from spikesim.experiments.showing import Showing, Stretch, Watch, joined
 from spikesim.experiments.workers import Workers
 from spikesim.handles import Gradient, Handle, handle_of
@@ -23,10 +23,10 @@ from spikesim.learning import SGD
 from spikesim.network import Network
 from spikesim.plugins import choose
 from spikesim.units import ms
-from spikesim.window_rule import Task, WindowRule
+from spikesim.window_rule import WindowRule
 
-_LARGEST_BATCH, _FEWEST_BATCHES = 50, 100  # by default, and in an epoch
-_FEWEST_SAMPLES, _MOST_EPOCHS = 20_000, 20  # over all epochs, by default
+_LARGEST_BATCH, _FEWEST_BATCHES = 25, 100  # by default, and in an epoch
+_FEWEST_SAMPLES, _MOST_REPEATS = 10_000, 10  # a smaller data set gets that many times the rule's epochs
 _DIVERGED = 100  # times the starting weights
 
 
@@ -94,7 +94,7 @@ class WindowLearner(Learner):
     @classmethod
     def build(cls, rule: WindowRule, data: Dataset, architecture: Architecture, encoder: Encoder, seed: int) -> Network:
         surveyed = survey(data, encoder, seed)
-        rule = rule.prepared(Task(typical_duration(surveyed), _batch_for(rule, len(data))))
+        rule = rule.prepared(task_of(surveyed, _batch_for(rule, len(data))))
         shape = encoder.input_shape(data.shape) if holds_arrays(data) else data.shape
         return build_layers(architecture.layers(shape, data.classes, seed), shape, surveyed, rule.neuron, seed)
 
@@ -102,7 +102,7 @@ class WindowLearner(Learner):
         return _batch_for(self.rule, samples)
 
     def default_epochs(self, samples: int) -> int:
-        return min(max(ceil(_FEWEST_SAMPLES / samples), 2), _MOST_EPOCHS)
+        return self.rule.epochs * min(ceil(_FEWEST_SAMPLES / samples), _MOST_REPEATS)
 
     def begin(self, data: Dataset, batch: int) -> None:
         if (highest := int(data.labels.max())) >= self.output.size:
@@ -110,7 +110,7 @@ class WindowLearner(Learner):
                 f"the data has the class {highest}, but {self.output.name!r} has {self.output.size} neurons"
             )
         encoder = self.setup.encoder
-        task = Task(typical_duration(survey(data, encoder, self.setup.seed)), batch)
+        task = task_of(survey(data, encoder, self.setup.seed), batch)
         if not self._prepared:
             self.rule, self._prepared = self.rule.prepared(task), True
             self._watch = watch = Watch(self.rule, list(self._incoming))
@@ -118,7 +118,8 @@ class WindowLearner(Learner):
             self._workers = Workers(
                 Showing(sim, watch, encoder), lambda: Showing(sim.twin(), watch, encoder), self.setup.threads
             )
-        self._rate = self.rule.learning_rate or self._optimiser.rate_for(self.rule.gain(task))
+        self._gain = self.rule.gain(task)
+        self._rate = self.rule.learning_rate or self._optimiser.rate_for(self._gain)
 
     def learn(self, lessons: Sequence[Lesson], progress: float) -> Outcome:
         rate = self._rate * (self.rule.schedule.factor(progress) if self.rule.schedule else 1)
@@ -157,9 +158,12 @@ class WindowLearner(Learner):
         batch = Batch({name: self._layer(name, stretches) for name in self._incoming}, labels, reports)
         with np.errstate(over="ignore", invalid="ignore"):  # `check` reports what comes of it
             gradients = [gradient for gradient in self.rule.gradients(batch) if not gradient.handle.frozen]
+            gradients = _one_for_each_handle(gradients)
+            if not self.rule.learning_rate:
+                rate *= self._restraint(gradients, batch.loss)
             if self.rule.gradient == "previous":
                 gradients, self._waiting = self._waiting, gradients
-            for gradient in map(self._penalised, _one_for_each_handle(gradients)):
+            for gradient in map(self._penalised, gradients):
                 self._descents[gradient.handle].apply(gradient.values, rate, gradient.rows)
                 gradient.handle.commit()
         for regulariser in self.rule.regularisers:
@@ -169,6 +173,11 @@ class WindowLearner(Learner):
         if isinf(batch.loss):
             self.check()
         return batch.loss
+
+    def _restraint(self, gradients: list[Gradient], loss: float) -> float:
+        """Polyak's bound on a step. Too long a one would silence a layer for good."""
+        fall = self._gain * sum(g.handle.scale**2 * float(np.einsum("ij,ij", g.values, g.values)) for g in gradients)
+        return self.rule.reach * loss / fall if 0 < self.rule.reach * loss < fall else 1.0
 
     def _layer(self, name: str, stretches: list[Stretch]) -> Layer:
         return Layer(
@@ -205,7 +214,7 @@ class WindowLearner(Learner):
 
     def state(self) -> dict[str, Array]:
         state = {f"thresholds {name}": self._thresholds[name] for name in self._changed_thresholds}
-        waiting = {gradient.handle: gradient for gradient in _one_for_each_handle(self._waiting)}
+        waiting = {gradient.handle: gradient for gradient in self._waiting}
         for number, (handle, descent) in enumerate(self._descents.items()):
             own = descent.state() | {"weights": handle.weights}
             if handle in waiting:
