@@ -100,8 +100,12 @@ def run_trial(
     overwrite: bool = False,
     pictures: bool = True,
     progress: Progress | None = None,
+    watch_test: bool = False,
 ) -> Result:
-    """Train and test. Given a `folder`, keep a checkpoint there, and save the result."""
+    """Train and test. Given a `folder`, keep a checkpoint there, and save the result.
+
+    With `watch_test` and no validation split, the history has the test accuracy of each epoch in its place.
+    """
     recipe, checkpoint = settings.recipe(), None if folder is None else Path(folder, CHECKPOINT)
     if checkpoint is not None:
         overwrite = overwrite or (resume and checkpoint.exists())
@@ -131,7 +135,7 @@ def run_trial(
         train,
         recipe.epochs,
         batch=settings.batch,
-        validation=settings.validation,
+        validation=settings.validation or (test if watch_test else None),
         augment=recipe.augment,
         progress=progress,
         checkpoint=checkpoint,
