@@ -8,12 +8,14 @@ from spikesim.learning.optimisers import SGD, Adagrad, Adam, Momentum
 from spikesim.learning.probabilistic_stdp import ProbabilisticSTDP
 from spikesim.learning.regularisers import ThresholdRegulariser, WeightRegulariser
 from spikesim.learning.schedules import Constant, Cosine, Exponential, Steps
+from spikesim.learning.stbp import STBP
 from spikesim.learning.stdp import STDP
 
 __all__ = [
     "BPSTDP",
     "FOSTDGD",
     "SGD",
+    "STBP",
     "STDP",
     "Adagrad",
     "Adam",

@@ -1,0 +1,115 @@
+"""Spatio-temporal backpropagation (Wu, Deng, Li, Zhu and Shi 2018)."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from math import ceil
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.encoders import Encoder, Rate
+from spikesim.handles_batch import Batch, Layer
+from spikesim.learning.losses import Loss, SquaredError
+from spikesim.learning.optimisers import Adam
+from spikesim.learning.schedules import Cosine
+from spikesim.model import Model
+from spikesim.monitors import Trace, Window
+from spikesim.plugins import find
+from spikesim.units import ms
+from spikesim.window_rule import LayerPlan, Optimiser, Schedule, Task, WindowRule
+
+if TYPE_CHECKING:
+    from spikesim.handles import Gradient
+
+_MOST_CLOCKED_STEPS = 128
+_COARSE_STEPS = 16  # in a sample that is longer, or whose spikes are off the 1 ms grid
+_STEPS_A_TAU = 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class STBP(WindowRule):
+    """Backpropagation through time. With u the potential before the reset, v after it, and s the spike, each `step`:
+
+    dL/du[t] = dL/ds[t] h(u[t]) + leak dL/du[t + 1] dv[t]/du[t]
+    h(u)     = max(0, 1 - |u - threshold| / a) / a, with a = width x threshold, in place of ds/du
+
+    The `loss` compares each output's spikes a step, over `target`, with the one-hot class. At the output h stays above
+    `floor` times its peak, so that a silent class can come back. Unless `through_reset`, the reset is a constant.
+    `clocked` says that input comes only at the start of each step, which makes the gradient exact. `tau` and
+    `activity` shape the default classifier.
+    """
+
+    step: timedelta | None = None
+    clocked: bool | None = None
+    width: float = 1.0
+    floor: float = 0.2
+    through_reset: bool = False
+    target: float | None = None
+    loss: Loss = field(default_factory=SquaredError)
+    schedule: Schedule | None = field(default_factory=lambda: Cosine(warm_up=0.03))
+    reach: float = 1e6
+    tau: timedelta | None = None
+    activity: float = 0.25  # a layer's typical drive in a step, in thresholds
+    output_activity: float = 0.1
+
+    epochs = 10
+
+    def monitors(self, role: str) -> list[Window | Trace]:
+        return [Window(self._step)] if role == "input" else [Window(self._step), Trace("v", self._step)]
+
+    def gradients(self, batch: Batch) -> Iterator["Gradient"]:
+        from spikesim.learning.stbp_layer import Unrolled
+
+        layers = {
+            layer: Unrolled(layer, self._step, self.width, self.clocked is not False)
+            for layer in batch.layers.values()
+            if layer.learns
+        }
+
+        def through(layer: Layer, error: Array, floor: float = 0.0) -> Array:
+            return layers[layer].back_in_time(error, floor, self.through_reset)
+
+        error = through(batch.output, self._output_error(batch), self.floor)
+        # Gradients pair errors with spikes per ms, so the length of a step goes into the errors.
+        return batch.backpropagate(error * (self._step / ms), through, where=lambda layer: layers[layer].near_threshold)
+
+    def _output_error(self, batch: Batch) -> Array:
+        """dL/ds, which is the same at each step of a sample."""
+        counts, first = batch.output.counts, np.cumsum(batch.reports) - batch.reports
+        wanted = (batch.reports[:, None] * (self.target or 1.0)).astype(counts.dtype)
+        share = np.add.reduceat(counts, first) / wanted
+        batch.loss, slope = self.loss(share, batch.target[first])
+        slope[(share >= 1) & (slope < 0)] = 0  # no loss asks for more than the target, where a grid saturates
+        return np.repeat(slope / wanted, batch.reports, axis=0)
+
+    def neuron(self, layer: LayerPlan) -> Model:
+        activity = self.output_activity if layer.is_output else self.activity
+        tau, threshold = self.tau or _STEPS_A_TAU * self._step, layer.drive * (self._step / ms) / activity
+        model: Model = find("model", "LIF")(tau=tau, threshold=threshold)
+        return model
+
+    def prepared(self, task: Task) -> Self:
+        length = ceil(task.duration / ms)
+        step = self.step or (ms if task.instants <= length <= _MOST_CLOCKED_STEPS else ceil(length / _COARSE_STEPS) * ms)
+        busy = task.instants / ceil(task.duration / step)
+        clocked = busy <= 1 if self.clocked is None else self.clocked
+        return replace(self, step=step, clocked=clocked, target=self.target or min(busy, 1.0))
+
+    def default_encoder(self) -> Encoder:
+        return Rate(12 * ms)
+
+    def default_optimiser(self) -> Optimiser:
+        return Adam()
+
+    def validate(self) -> None:
+        for name in ("width", "target", "activity", "output_activity"):
+            self.require(getattr(self, name) is None or getattr(self, name) > 0, name, "above 0")
+        self.require(0 <= self.floor <= 1, "floor", "from 0 to 1")
+        self.require(isinstance(self.loss, Loss), "loss", "a loss such as CrossEntropy()")
+        self.require(self.update == "batch", "update", '"batch", since errors go back from the end of a sample')
+
+    @property
+    def _step(self) -> timedelta:
+        return self.step or ms
