@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from spikesim.cli.compare import compare
 from spikesim.cli.evaluate import evaluate
 from spikesim.cli.info import info
 from spikesim.cli.plot import plot
@@ -13,7 +14,7 @@ from spikesim.cli.train import train
 from spikesim.errors import SpikesimError
 from spikesim.version import __version__
 
-COMMANDS = (info, plot, train, evaluate)
+COMMANDS = (info, plot, train, evaluate, compare)
 
 _INTERRUPTED = 130
 

@@ -7,9 +7,9 @@ import typer
 
 def print_facts(title: str, facts: Iterable[tuple[str, object]]) -> None:
     """A bold title above aligned names and values."""
-    rows = [(_printable(name), _printable(value)) for name, value in facts]
+    rows = [(printable(name), printable(value)) for name, value in facts]
     width = max((len(name) for name, _ in rows), default=0)
-    typer.secho(_printable(title), bold=True)
+    typer.secho(printable(title), bold=True)
     for name, value in rows:
         typer.echo(f"  {typer.style(name.ljust(width), dim=True)}  {value}")
 
@@ -25,9 +25,9 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
     for place, heading in enumerate(headings):
         table.add_column(heading, justify="right" if place else "left", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(_printable(cell)) for cell in row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     Console().print(table)
 
 
-def _printable(value: object) -> str:
+def printable(value: object) -> str:
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in str(value))

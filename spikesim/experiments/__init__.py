@@ -1,8 +1,9 @@
-"""Training and evaluating classifiers."""
+"""Training, evaluating and comparing classifiers."""
 
 from spikesim.experiments.architecture import Architecture
 from spikesim.experiments.augmentation import Augmentation
 from spikesim.experiments.classifier import Classifier, Evaluation
+from spikesim.experiments.comparison import Comparison, Experiment, compare, plan
 from spikesim.experiments.history import History
 from spikesim.experiments.kinds import build_classifier, load_classifier
 from spikesim.experiments.settings import Settings
@@ -13,12 +14,16 @@ __all__ = [
     "Architecture",
     "Augmentation",
     "Classifier",
+    "Comparison",
     "Evaluation",
+    "Experiment",
     "History",
     "Result",
     "Settings",
     "Trainer",
     "build_classifier",
+    "compare",
     "load_classifier",
+    "plan",
     "run_trial",
 ]

@@ -1,0 +1,180 @@
+"""What to compare, as a TOML file or as keywords."""
+
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from spikesim import checks
+from spikesim.errors import FormatError, InputError
+from spikesim.io.output import FilePath
+
+FILE_VERSION = 1
+MAX_TRIALS = 10_000
+_MAX_FILE_BYTES = 1 << 20
+
+# Keys of the whole experiment. Any other key is a setting of a trial, or a parameter of a rule.
+OWN_KEYS = ("rules", "title", "seed", "tuning_trials", "error_levels", "plugins", "format_version")
+LAYER_KEYS = ("seeds", "sweep", "tune", "full")
+_FLAG_NAMES = {"freeze": "frozen", "from": "start_from", "regularise": "regularisers", "plugin": "plugins"}
+_PATHS = ("data", "start_from")
+
+
+@dataclass(frozen=True)
+class Layer:
+    """One level of an experiment. A later level's word on a key stands, whether it fixes, sweeps or tunes it."""
+
+    values: Mapping[str, Any] = field(default_factory=dict)
+    sweep: Mapping[str, list[Any]] = field(default_factory=dict)
+    tune: Mapping[str, list[Any]] = field(default_factory=dict)
+    seeds: int | list[int] | None = None
+    untuned: bool = False
+
+    @classmethod
+    def of(cls, table: Mapping[str, Any], folder: Path) -> Self:
+        """Paths are taken from `folder`."""
+        table = _spelt(table)
+        seeds, untuned = table.pop("seeds", None), table.get("tune") is False
+        sweep, tune = (_candidates(name, table.pop(name, None) or {}, folder) for name in ("sweep", "tune"))
+        values = {key: _located(key, value, folder) for key, value in _flattened(table)}
+        if twice := sorted(values.keys() & (sweep | tune).keys() | sweep.keys() & tune.keys()):
+            raise InputError(f"{twice[0]} is given twice: either fix it, or sweep it, or tune it")
+        return cls(values, sweep, tune, None if seeds is None else _seeds(seeds), untuned)
+
+
+class Experiment:
+    """`Experiment(rules=["stdp", "fo-stdgd"], dataset="mnist", seeds=3, sweep={"hidden": [400, 1000]})`
+
+    The keywords are the keys of an experiment file. A rule is a name, a class, or a dict with its `name` and its own
+    settings. Names and values are checked by `plan`, which `compare` calls before it trains.
+    """
+
+    def __init__(self, **keys: Any) -> None:
+        self._keys, self._file = keys, None  # type: dict[str, Any], Path | None
+        self.text: str | None = None  # of the file
+        self._assemble([({k: v for k, v in keys.items() if v is not None}, Path.cwd())])
+
+    @classmethod
+    def read(cls, path: FilePath, *, full: bool = False, **overrides: Any) -> Self:
+        """An experiment file. With `full`, its [full] table overrides the rest; `overrides` override both."""
+        text, table = _read_toml(Path(path))
+        larger = table.pop("full", None)
+        if not isinstance(larger, Mapping) and (full or larger is not None):
+            raise InputError(f"{path} has no [full] table")
+        folder, self = Path(path).absolute().parent, cls.__new__(cls)
+        levels = [(table, folder), *([(larger, folder)] if full else [])]
+        if any("plugins" in _spelt(level) for level, _ in levels):
+            raise InputError(f"{path}: an experiment file never runs code, so name the plugin with --plugin FILE.py")
+        self._keys, self._file, self.text = {"full": True, **overrides} if full else overrides, Path(path), text
+        self._assemble([*levels, ({k: v for k, v in overrides.items() if v is not None}, Path.cwd())])
+        return self
+
+    def _assemble(self, levels: list[tuple[Mapping[str, Any], Path]]) -> None:
+        own: dict[str, Any] = {}
+        layers: list[Layer] = []
+        self.entries: list[tuple[str | type, Layer]] = []
+        for table, folder in levels:
+            rest = _spelt(table)
+            if "rules" in rest:
+                self._choose_rules(rest.pop("rules"), folder)
+            own |= {key: rest.pop(key) for key in OWN_KEYS if key in rest}
+            layers.append(Layer.of(rest, folder))
+        self.base, *self.overrides = layers
+        self.title = str(own.get("title", ""))
+        self.first_seed = checks.count(own.get("seed", 0), "seed", minimum=0)
+        self.tuning_trials = checks.count(own["tuning_trials"], "tuning_trials") if "tuning_trials" in own else None
+        self.error_levels = _error_levels(own["error_levels"]) if "error_levels" in own else None
+        given = own.get("plugins", [])
+        given = given if isinstance(given, list | tuple) else [given]
+        self.plugins: list[Any] = [item if isinstance(item, type) else str(Path(item).absolute()) for item in given]
+
+    def _choose_rules(self, rules: Any, folder: Path) -> None:
+        """A bare name keeps what an earlier level said about that rule."""
+        if isinstance(rules, str):
+            rules = [name.strip() for name in rules.split(",") if name.strip()]
+        if not isinstance(rules, list | tuple):
+            raise InputError(f'rules must be a list such as ["stdp", "fo-stdgd"], or [[rules]] tables; got {rules!r}')
+        earlier, self.entries = self.entries, []
+        for rule in rules:
+            table = _spelt(rule) if isinstance(rule, Mapping) else {"name": rule}
+            if not isinstance(name := table.pop("name", None), str | type):
+                raise InputError(f'each of the rules needs a name, as in name = "fo-stdgd"; got {rule!r}')
+            kept = [entry for entry in earlier if not table and _folded(entry[0]) == _folded(name)]
+            self.entries += kept or [(name, Layer.of(table, folder))]
+
+    def __repr__(self) -> str:
+        keys = [f"{key}={value!r}" for key, value in self._keys.items()]
+        if self._file is None:
+            return f"Experiment({', '.join(keys)})"
+        return f"Experiment.read({', '.join([repr(str(self._file)), *keys])})"
+
+
+def _read_toml(path: Path) -> tuple[str, dict[str, Any]]:
+    if path.stat().st_size > _MAX_FILE_BYTES:
+        raise FormatError(f"{path} is over 1 MB, too large for an experiment file")
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        table = _spelt(tomllib.loads(text))
+    except UnicodeDecodeError:
+        raise FormatError(f"{path} is not UTF-8 text, as TOML must be: save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise FormatError(f"{path} is not valid TOML: {error}") from None
+    if checks.count(table.get("format_version", FILE_VERSION), "format_version") > FILE_VERSION:
+        raise FormatError(f"{path} is for a newer release of spikesim: upgrade to run it")
+    return text, table
+
+
+def _folded(name: object) -> str:
+    return str(name).lower().replace("-", "").replace("_", "")
+
+
+def _spelt(table: Mapping[str, Any]) -> dict[str, Any]:
+    """Keys in lower case with underscores, so that a flag's name will do."""
+    spelt: dict[str, Any] = {}
+    for key, value in table.items():
+        name = str(key).strip().lower().replace("-", "_")
+        if (name := _FLAG_NAMES.get(name, name)) in spelt:
+            raise InputError(f"{name} is given twice")
+        spelt[name] = value
+    return spelt
+
+
+def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested tables as dotted keys. A [parameters] table only groups its keys."""
+    for key, value in _spelt(table).items():
+        if isinstance(value, Mapping) and value:
+            yield from _flattened(value, "" if key == "parameters" else f"{prefix}{key}.")
+        elif key != "parameters" or value:
+            yield prefix + key, value
+
+
+def _located(key: str, value: Any, folder: Path) -> Any:
+    return str(folder / Path(value).expanduser()) if key in _PATHS and isinstance(value, str | Path) else value
+
+
+def _candidates(name: str, table: Any, folder: Path) -> dict[str, list[Any]]:
+    if not isinstance(table, Mapping):
+        raise InputError(f"{name} must be a table of lists, as in {name}.alpha = [1.0, 1.9]; got {table!r}")
+    lists = {}
+    for key, given in _flattened(table):
+        values = given.tolist() if hasattr(given, "tolist") else given
+        if not isinstance(values, list | tuple | range) or not values:
+            raise InputError(f"{name}.{key} must be a list of the values to try, got {given!r}")
+        lists[key] = list({repr(value): _located(key, value, folder) for value in values}.values())
+    return lists
+
+
+def _seeds(seeds: Any) -> int | list[int]:
+    if isinstance(seeds, list | tuple | range) and seeds:
+        return [checks.count(seed, "a seed", minimum=0) for seed in seeds]
+    if (count := checks.count(seeds, "seeds")) > MAX_TRIALS:
+        raise InputError(f"{count:,} seeds are too many: a comparison has at most {MAX_TRIALS:,} trials")
+    return count
+
+
+def _error_levels(bounds: Any) -> tuple[float, float]:
+    values = checks.finite(bounds, "error_levels")
+    if values.shape != (2,) or not 0 <= values.min() <= values.max() < 1:
+        raise InputError(f"error_levels must be two shares below 1, as in [0.05, 0.08]; got {bounds!r}")
+    return float(values.min()), float(values.max())

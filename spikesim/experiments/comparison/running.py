@@ -1,0 +1,158 @@
+"""Runs an experiment: tunes, trains, and keeps each trial as it finishes."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+from spikesim.errors import InputError
+from spikesim.experiments.comparison.executors import Executor, executor
+from spikesim.experiments.comparison.experiment import Experiment
+from spikesim.experiments.comparison.identity import DataPrint
+from spikesim.experiments.comparison.planning import Variant, listed, plan
+from spikesim.experiments.comparison.results import Comparison, Group
+from spikesim.experiments.comparison.trials import Record, Store, Trial
+from spikesim.experiments.settings import Settings
+from spikesim.io.output import Draft, FilePath, OutputExistsError, check_output
+
+Progress = Callable[[int, int, str, str], object]  # the trials done, of how many; the latest, and how it ended
+
+OUTPUTS = ("results.csv", "tuning.csv", "report.html")
+_TUNING_SHARE = 0.1
+_FEWEST_EPOCHS, _MOST_EPOCHS, _FEWEST_SAMPLES = 3, 20, 20_000
+
+
+def compare(
+    experiment: Experiment | FilePath,
+    folder: FilePath | None = None,
+    *,
+    threads: int | None = None,
+    scheduler: str | None = None,
+    resume: bool = False,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+    command: str | None = None,
+) -> Comparison:
+    """Run every trial, on `threads` cores or on the Dask cluster at `scheduler`.
+
+    Given a `folder`, write results.csv and report.html there. An interrupted comparison goes on where it stopped. A
+    finished one is replaced only with `resume`, which keeps its matching trials, or `overwrite`, which keeps none.
+    The report gives `command` as the way to repeat the run.
+    """
+    experiment = experiment if isinstance(experiment, Experiment) else Experiment.read(experiment)
+    variants, replaces = plan(experiment), resume or overwrite
+    output = None if folder is None else Path(folder)
+    if output is not None:
+        _check_folder(output, replaces)
+    maker = _TrialMaker(variants)
+    with ExitStack() as stack:
+        execute, store = stack.enter_context(executor(threads, scheduler)), None
+        if output is not None:
+            output.mkdir(parents=True, exist_ok=True)
+            # Only one run at a time can hold this draft, so it guards the whole folder.
+            results = stack.enter_context(closing(Draft(output / OUTPUTS[0], replaces)))
+            store = Store(output / "trials")
+            if overwrite and not resume:
+                store.clear()
+        total = sum(len(variant.seeds) + len(variant.candidates) for variant in variants)
+        groups = _run(variants, maker, _Runner(execute, store, total, progress))
+        comparison = Comparison(experiment, groups, command)
+        if output is not None:
+            from spikesim.experiments.comparison.writing import write_outputs
+
+            write_outputs(comparison, output, results)
+    return comparison
+
+
+def _check_folder(folder: Path, replaces: bool) -> None:
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder} is a file: the output must be a folder")
+    for path in (folder / name for name in OUTPUTS if (folder / name).exists()):
+        check_output(path, overwrite=True)
+        if not replaces:
+            raise OutputExistsError(
+                f"{path} already exists: give --resume to replace it and keep the finished trials that match, "
+                "or --force to run them all anew (in Python, resume=True or overwrite=True)"
+            )
+
+
+class _TrialMaker:
+    """Reads each data set once, and gives all rules the same number of epochs where the experiment names none."""
+
+    def __init__(self, variants: Sequence[Variant]) -> None:
+        self._prints: dict[tuple[Any, ...], DataPrint] = {}
+        firsts = [variant.settings(0, next(iter(variant.candidates), None)) for variant in variants]
+        samples = max(self._print(settings).train_samples for settings in firsts)
+        presets = [settings.recipe().epochs if settings.preset else None for settings in firsts if not settings.epochs]
+        fitted = min(max(ceil(_FEWEST_SAMPLES / max(samples, 1)), _FEWEST_EPOCHS), _MOST_EPOCHS)
+        self._epochs = max(filter(None, presets), default=fitted)
+
+    def _print(self, settings: Settings) -> DataPrint:
+        source = settings.dataset, settings.data, settings.train_limit, settings.test_limit
+        if source not in self._prints:
+            self._prints[source] = DataPrint.of(settings)
+        return self._prints[source]
+
+    def make(self, variant: Variant, seed: int, values: dict[str, Any], tuning: bool = False) -> Trial:
+        settings = variant.settings(seed, values)
+        settings = replace(settings, epochs=settings.epochs or self._epochs)
+        if tuning:
+            settings = replace(settings, validation=settings.validation or _TUNING_SHARE)
+        label = f"{variant.label}, trying {listed(values)}" if tuning else f"{variant.label}, seed {seed}"
+        return Trial.of(label, settings, self._print(settings), tuning)
+
+
+class _Runner:
+    def __init__(self, execute: Executor, store: Store | None, total: int, progress: Progress | None) -> None:
+        self._execute, self._store, self._total, self._progress = execute, store, total, progress
+        self._done = 0
+        self.records: dict[str, Record] = {}
+
+    def run(self, trials: Sequence[Trial]) -> None:
+        """Trials that come to the same thing are run once."""
+        waiting: dict[str, list[Trial]] = {}
+        for trial in trials:
+            if self._store and (record := self._store.get(trial)):
+                self.finish(trial, record, kept=True)
+            else:
+                waiting.setdefault(trial.key, []).append(trial)
+        for key, record in self._execute([same[0] for same in waiting.values()]):
+            if self._store:
+                self._store.put(waiting[key][0], record)
+            for trial in waiting[key]:
+                self.finish(trial, record)
+
+    def finish(self, trial: Trial, record: Record, kept: bool = False) -> None:
+        self.records[trial.key] = record
+        self._done += 1
+        if self._progress:
+            split = "validation" if trial.tuning else "test"
+            score = record.error or f"{record.figures[f'{split}_accuracy']:.2%} on the {split} split"
+            outcome = "failed: " * bool(record.error) + score + " (kept from an earlier run)" * kept
+            self._progress(self._done, self._total, trial.label, outcome)
+
+
+def _run(variants: Sequence[Variant], maker: _TrialMaker, runner: _Runner) -> list[Group]:
+    seed = min(variant.seeds[0] for variant in variants)
+    tries = [[maker.make(variant, seed, values, tuning=True) for values in variant.candidates] for variant in variants]
+    runner.run([trial for trials in tries for trial in trials])
+    groups, finals = [], []
+    for variant, tried in zip(variants, tries, strict=True):
+        tuning = [(values, runner.records[trial.key]) for values, trial in zip(variant.candidates, tried, strict=True)]
+        scored = [(record.figures["validation_accuracy"], values) for values, record in tuning if not record.error]
+        chosen = max(scored, key=lambda pair: pair[0])[1] if scored else {}
+        trials = [maker.make(variant, seed, chosen or next(iter(variant.candidates), {})) for seed in variant.seeds]
+        if tuning and not scored:
+            for trial in trials:
+                runner.finish(trial, Record(error=f"every tuning trial failed: {tuning[0][1].error}", final=False))
+        else:
+            finals += trials
+        groups.append((variant, chosen, tuning, trials))
+    # Seed by seed, so that an early look, and a machine that slows down, treat all rules alike.
+    runner.run(sorted(finals, key=lambda trial: trial.settings.seed))
+    return [
+        Group(variant, chosen, tuning, trials, [runner.records[trial.key] for trial in trials])
+        for variant, chosen, tuning, trials in groups
+    ]

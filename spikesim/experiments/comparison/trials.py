@@ -1,0 +1,126 @@
+"""One trial: what a worker is sent, what it sends back, and where that is kept."""
+
+import base64
+import json
+import re
+from dataclasses import asdict, dataclass, field, replace
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spikesim.checks import Array
+from spikesim.connectivity import Conv2d
+from spikesim.errors import FormatError, InputError, RunError, SpikesimError
+from spikesim.experiments.comparison.identity import DataPrint, files_of, key_of
+from spikesim.experiments.settings import Settings
+from spikesim.experiments.trial import Result, run_trial
+from spikesim.io.output import replacing
+from spikesim.spike_rule import SpikeRule
+
+RECORD_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Trial:
+    label: str
+    settings: Settings
+    data: DataPrint
+    tuning: bool  # scored on the validation split alone
+    key: str
+    files: list[str]
+
+    @classmethod
+    def of(cls, label: str, settings: Settings, data: DataPrint, tuning: bool = False) -> "Trial":
+        return cls(label, settings, data, tuning, key_of(settings, data, tuning), files_of(settings))
+
+
+@dataclass(frozen=True)
+class Record:
+    """What came of a trial. `figures` are those of `spikesim train --json`."""
+
+    figures: dict[str, Any] = field(default_factory=dict)
+    history: list[dict[str, Any]] = field(default_factory=list)
+    right: str = ""  # a bit for each test sample, in base 64
+    error: str | None = None
+    final: bool = True  # false if another attempt might end otherwise
+
+    @classmethod
+    def of_failure(cls, error: BaseException) -> "Record":
+        """A run that diverged or fell silent would do so again. Any other fault may be mended."""
+        text = str(error) if isinstance(error, SpikesimError) else f"{type(error).__name__}: {error}"
+        return cls(error=" ".join(text.split()), final=isinstance(error, RunError))
+
+    def hits(self) -> Array:
+        """Whether each test sample was classified rightly."""
+        return np.unpackbits(np.frombuffer(base64.b64decode(self.right), np.uint8), count=self.figures["test_samples"])
+
+
+def attempt(trial: Trial, remote: bool = False) -> tuple[str, Record]:
+    """Run a trial, on any machine. It writes no file, and a failure is a result like any other."""
+    settings = trial.settings
+    try:
+        if files_of(settings) != trial.files or (remote and DataPrint.of(settings) != trial.data):
+            raise InputError(
+                "the worker's release of spikesim, plugins or data are not those the comparison began with"
+            )
+        if trial.tuning:
+            result = run_trial(replace(settings, test_limit=1))
+            kept = ("epochs", "train_seconds", "validation_accuracy")
+            return trial.key, Record({name: result.summary()[name] for name in kept})
+        return trial.key, _record_of(run_trial(settings, watch_test=True))
+    except (Exception, SystemExit) as error:
+        return trial.key, Record.of_failure(error)
+
+
+def _record_of(result: Result) -> Record:
+    figures = result.summary() | {"weight_operations": _weight_operations(result)}
+    if not result.settings.validation:
+        figures["validation_accuracy"] = None
+    right = base64.b64encode(np.packbits(result.test.predictions == result.test.labels).tobytes()).decode()
+    return Record(json.loads(json.dumps(figures)), result.history.rows(), right)
+
+
+def _weight_operations(result: Result) -> int:
+    """O(n) of equation 23: each forward connection's weights, and as many again for a rule with a backward pass."""
+    forward = 0
+    for link in result.network.connections:
+        if link.pre is not link.post and (step := link.wiring().weighted) is not None:
+            places = link.post.size // len(step.kernel) if isinstance(step, Conv2d) else 1
+            forward += prod(step.weights.shape) * places
+    return forward * (1 if isinstance(result.settings.recipe().rule, SpikeRule) else 2)
+
+
+class Store:
+    """A small JSON file for each finished trial, named by its key."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def get(self, trial: Trial) -> Record | None:
+        """None if the trial has not finished, or if its file is damaged: then it is run again."""
+        path = self._folder / f"{trial.key}.json"
+        try:
+            stored = json.loads(path.read_bytes())
+            newer = stored["format_version"] > RECORD_VERSION
+            record = None if newer or stored["key"] != trial.key else Record(**stored["record"])
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            return None
+        if newer:
+            raise FormatError(f"{path} was written by a newer release of spikesim: upgrade, or use another folder")
+        return record
+
+    def put(self, trial: Trial, record: Record) -> None:
+        if not record.final:
+            return
+        stored = {"format_version": RECORD_VERSION, "key": trial.key, "label": trial.label}
+        stored |= {"settings": asdict(trial.settings), "record": asdict(record)}
+        self._folder.mkdir(exist_ok=True)
+        with replacing(self._folder / f"{trial.key}.json", overwrite=True) as draft:
+            draft.write_text(json.dumps(stored, default=str) + "\n", encoding="utf-8")
+
+    def clear(self) -> None:
+        for path in self._folder.glob("*.json"):
+            if re.fullmatch("[0-9a-f]{24}", path.stem):
+                path.unlink()

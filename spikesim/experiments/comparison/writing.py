@@ -1,0 +1,38 @@
+"""The files of a comparison. Each replaces the one before in a single step."""
+
+import csv
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from spikesim.experiments.comparison.report import render_report
+from spikesim.experiments.comparison.results import Comparison
+from spikesim.io.output import Draft, replacing
+
+TABLE_VERSION = 1
+_STARTS_A_FORMULA = ("=", "+", "-", "@")
+
+
+def write_outputs(comparison: Comparison, folder: Path, results: Draft) -> None:
+    """All are drafted before any is published, and results.csv comes last."""
+    _write_table(results.path, comparison.rows())
+    with replacing(folder / "report.html", overwrite=True) as report:
+        report.write_text(render_report(comparison), encoding="utf-8", errors="backslashreplace")
+        if tuning := comparison.tuning_rows():
+            with replacing(folder / "tuning.csv", overwrite=True) as draft:
+                _write_table(draft, tuning)
+        else:
+            (folder / "tuning.csv").unlink(missing_ok=True)  # it would tell of other settings
+    results.publish()
+
+
+def _write_table(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow([*map(_inert, rows[0]), "format_version"])
+        writer.writerows([*map(_inert, row.values()), TABLE_VERSION] for row in rows)
+
+
+def _inert(value: Any) -> Any:
+    """An apostrophe keeps a spreadsheet from running text as a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(_STARTS_A_FORMULA) else value
