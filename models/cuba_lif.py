@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from spikesim.model import Model, Neuron, Reset, Variable
+from spikesim.models.rheobase import level
 from spikesim.parameters import Duration, PerNeuron
 from spikesim.units import ms
 
@@ -30,7 +31,7 @@ class CubaLIF(Model):
     def advance(n: Neuron, dt: float) -> None:
         # The difference of two exponentials, written so that it stays accurate as the time constants meet.
         response = exp(-dt / max(n.tau, n.tau_syn)) * -expm1(-dt * n.rate_gap) / (n.tau * n.rate_gap)
-        n.v += (n.v - (n.rest + n.bias)) * expm1(-dt / n.tau) + n.current * response
+        n.v += (n.v - level(n)) * expm1(-dt / n.tau) + n.current * response
         n.current += n.current * expm1(-dt / n.tau_syn)
 
     @staticmethod
@@ -40,9 +41,9 @@ class CubaLIF(Model):
     @staticmethod
     def crossing(n: Neuron) -> float:
         # v rises no faster than if the current never fell, and no further than the current's whole charge.
-        level, push = n.rest + n.bias, n.current * (n.current > 0)
-        highest = min(level + push, max(n.v, level) + push * n.tau_syn / n.tau)
-        return n.tau * (n.threshold - n.v) / (level + push - n.v) if highest > n.threshold else inf
+        goal, push = level(n), n.current * (n.current > 0)
+        highest = min(goal + push, max(n.v, goal) + push * n.tau_syn / n.tau)
+        return n.tau * (n.threshold - n.v) / (goal + push - n.v) if highest > n.threshold else inf
 
     def constants(self) -> dict[str, Any]:
         constants = super().constants()

@@ -6,6 +6,7 @@ from math import expm1, inf
 import numpy as np
 
 from spikesim.model import Model, Neuron, Reset, Variable
+from spikesim.models.rheobase import can_reach, level
 from spikesim.parameters import Duration, PerNeuron
 from spikesim.units import ms
 
@@ -26,14 +27,13 @@ class LIF(Model):
     @staticmethod
     def advance(n: Neuron, dt: float) -> None:
         # expm1 keeps float32 accurate over microsecond steps, where exp would round to nearly 1.
-        n.v += (n.v - (n.rest + n.bias)) * expm1(-dt / n.tau)
+        n.v += (n.v - level(n)) * expm1(-dt / n.tau)
 
     @staticmethod
     def crossing(n: Neuron) -> float:
         # v rises ever more slowly, so its tangent reaches threshold first.
-        goal = n.rest + n.bias
-        return n.tau * (n.threshold - n.v) / (goal - n.v) if goal > n.threshold else inf
+        return n.tau * (n.threshold - n.v) / (level(n) - n.v) if level(n) > n.threshold else inf
 
     @property
     def fires_unaided(self) -> bool:
-        return bool(np.any(np.add(self.rest, self.bias) > self.threshold))
+        return can_reach(np.add(self.rest, self.bias), self.threshold)

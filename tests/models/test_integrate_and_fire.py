@@ -39,7 +39,6 @@ def test_the_lif_rate_curve_is_its_closed_form(dtype):
 
 
 @both_precisions
-@pytest.mark.xfail(reason="v rounds up onto the threshold when a neighbour wakes it")
 def test_a_lif_whose_bias_equals_its_threshold_never_fires(dtype):
     at_threshold, above = trains(LIF(2 * ms, bias=[1.0, 1.1]), 2, 1 * second, dtype)
     assert len(above) > 200
