@@ -1,4 +1,4 @@
-"""Recordings, data sets, rasters and saved networks."""
+"""Recordings, data sets, rasters, saved networks and checkpoints."""
 
 from spikesim.io.datasets import load_dataset
 from spikesim.io.network import load_network, save_network
@@ -7,11 +7,13 @@ from spikesim.io.nwb import to_neo, write_nwb
 from spikesim.io.raster_reader import read_raster, read_readings
 from spikesim.io.raster_writer import RasterWriter, write_raster
 from spikesim.io.recordings import ReadOptions, Recording, open_events, read_events
+from spikesim.io.simulation import load_checkpoint, save_checkpoint
 
 __all__ = [
     "RasterWriter",
     "ReadOptions",
     "Recording",
+    "load_checkpoint",
     "load_dataset",
     "load_network",
     "open_events",
@@ -19,6 +21,7 @@ __all__ = [
     "read_nir",
     "read_raster",
     "read_readings",
+    "save_checkpoint",
     "save_network",
     "to_neo",
     "to_nir",

@@ -27,7 +27,7 @@ def write_array(group: h5py.Group, name: str, array: Array) -> None:
 
 class ArrayWriter:
     def __init__(self, file: h5py.File) -> None:
-        self._group = file.create_group("arrays")
+        self._group = file.require_group("arrays")
 
     def add(self, values: ArrayLike) -> dict[str, Any]:
         array, name = np.asarray(values), str(len(self._group))

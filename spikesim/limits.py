@@ -1,10 +1,19 @@
-"""Refuses work that cannot fit in memory, before it is begun."""
+"""What the machine can give. Work that cannot fit in memory is refused before it is begun."""
 
+import os
 import sys
 
+from spikesim import checks
 from spikesim.errors import InputError
 
 _ALWAYS_FITS = 2**26
+
+
+def thread_count(threads: int | None) -> int:
+    """`threads`, or by default the cores that this process may use."""
+    if threads is not None:
+        return checks.count(threads, "threads")
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def available_memory() -> int:

@@ -9,8 +9,9 @@ from typing import Any, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikesim import checks
+from spikesim import checks, limits
 from spikesim.checks import Array
+from spikesim.engine import saving
 from spikesim.engine.circuit import Circuit
 from spikesim.engine.intake import Chunk, Intake, Stream, by_name
 from spikesim.engine.log import Tap
@@ -36,14 +37,17 @@ class Stats:
 
 
 class Simulator:
-    """The running state of a network. The network, and the arrays it was given, never change."""
+    """The running state of a network. The network, and the arrays it was given, never change.
 
-    def __init__(self, net: Network) -> None:
+    Heavy work is shared among `threads`, by default all cores, wherever that proves faster. No result depends on it.
+    """
+
+    def __init__(self, net: Network, threads: int | None = None) -> None:
         if not isinstance(net, Network):
             raise InputError(f"a Simulator needs a Network, got {type(net).__name__}")
         self.net = copy.copy(net)  # what is added to `net` later is no part of this simulation
         vars(self.net).update({name: copy.copy(part) for name, part in vars(net).items()})
-        self._circuit = Circuit(self.net)
+        self._circuit = Circuit(self.net, limits.thread_count(threads))
         self._intake = Intake(self._circuit, self.net.inputs)
         self._taps = {name: Tap(log) for name, log in self._circuit.logs.items()}
         self._shapes = {name: population.shape for name, population in self.net.populations.items()}
@@ -123,7 +127,7 @@ class Simulator:
         """Measure `group` from now on. A recorder stores the readings under `name`."""
         if not isinstance(what, Trace | Window):
             raise InputError(f"a monitor must be a Trace or a Window, got {what!r}")
-        target, taken = self.net.group(group), {watcher.name for watcher in self._watchers}
+        target, taken = self.net.group(group), self.monitors
         if name is None:
             name = f"{target.name}.{what.variable if isinstance(what, Trace) else 'window'}"
             name = f"{name}.{len(taken)}" if name in taken else name
@@ -139,6 +143,10 @@ class Simulator:
         watcher.restart(self._circuit.start, self.now)
         self._watchers.append(watcher)
         return watcher
+
+    @property
+    def monitors(self) -> dict[str, Any]:
+        return {watcher.name: watcher for watcher in self._watchers}
 
     @property
     def now(self) -> int:
@@ -178,6 +186,7 @@ class Simulator:
         """The engine's side of a connection, with its live weights."""
         if connection not in self._circuit.ports:
             raise InputError(f"the connection {connection} is not in this simulator's network")
+        self._circuit.gather()
         return self._circuit.ports[connection]
 
     def get(self, population: Group | str, variable: str) -> Array:
@@ -206,7 +215,7 @@ class Simulator:
 
     def twin(self) -> "Simulator":
         """A simulator at rest that does not learn and shares this one's live weights, for another thread."""
-        twin = Simulator(self.net)
+        twin = Simulator(self.net, threads=1)
         twin.learning = False
         for name, cells in self._circuit.cells.items():
             twin._circuit.set_parameters(cells.population)
@@ -217,6 +226,36 @@ class Simulator:
             twin.port(link).weights = port.weights
         twin._circuit.link_ports()
         return twin
+
+    def capture(self) -> dict[str, Array]:
+        """The running state as arrays. With `network()` and `monitors`, it is all that `save_checkpoint` stores."""
+        if self._intake.streaming:
+            raise InputError(
+                f"the iterator given for {self._intake.streaming[0]!r} has more to give, and cannot be saved: "
+                "to stop in the middle of a stream, pass its chunks to feed()"
+            )
+        last = np.array([self._intake.last.get(name, -NEVER) for name in self.net.inputs], np.int64)
+        counts = np.array([tap.count for tap in self._taps.values()], np.int64)
+        arrays = saving.capture(self._circuit) | saving.named("totals", last_input=last, spikes=counts)
+        for number, watcher in enumerate(self._watchers if self._circuit.started else []):
+            arrays |= saving.named(f"monitors/{number}", **watcher.capture())
+        return arrays
+
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        """Take up a captured state. The network and the monitors must be those it was captured with."""
+        self.reset()
+        saved, circuit = saving.Saved(arrays), self._circuit
+        saving.restore(circuit, saved, {name: self.net.group(name).size for name in self._taps})
+        last = saved.whole("totals/last_input", -NEVER, MAX_TIME, len(self.net.inputs)).tolist()
+        self._intake.last = {name: t for name, t in zip(self.net.inputs, last, strict=True) if t != -NEVER}
+        for tap, count in zip(
+            self._taps.values(), saved.whole("totals/spikes", 0, NEVER, len(self._taps)), strict=True
+        ):
+            tap.cursor, tap.count = tap.log.count_before(self.now), int(count)
+        self._watching = circuit.started
+        for number, watcher in enumerate(self._watchers if circuit.started else []):
+            watcher.restart(circuit.start, self.now)
+            watcher.restore(saved.part(f"monitors/{number}"), self.now)
 
     def _kept_shapes(self, keep: Sequence[Group | str] | None) -> Mapping[str, checks.Shape]:
         if keep is None:

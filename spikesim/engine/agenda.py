@@ -1,12 +1,13 @@
 """Kernels of different kinds, called through one loop."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from spikesim.checks import Array
 from spikesim.engine.queue import NEVER
-from spikesim.native import Struct, call
+from spikesim.native import Struct, aligned_zeros, call
 from spikesim.native.compiler import Kernel
 
 POLL = -NEVER  # nothing is due at this time, so a kernel called with it only says when it next is
@@ -19,13 +20,13 @@ class Agenda(Struct):
     structs: Array
     due: Array
 
-    def __init__(self, tasks: Sequence[tuple[Kernel, Struct]]) -> None:
+    def __init__(self, tasks: Sequence[tuple[Kernel, Any]]) -> None:
         super().__init__(
             kernels=np.array([kernel.address for kernel, _ in tasks], np.int64),
             structs=np.array([struct.address for _, struct in tasks], np.int64),
-            due=np.full(len(tasks), NEVER),
+            due=aligned_zeros(len(tasks), np.int64),
         )
-        self._alive = tuple(tasks)
+        self.tasks = tuple(tasks)
 
 
 def run_task(agenda: Agenda, task: int, t: int) -> int:

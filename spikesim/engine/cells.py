@@ -7,12 +7,14 @@ import numpy as np
 
 from spikesim import checks
 from spikesim.checks import Array
+from spikesim.drives import StepCurrent
 from spikesim.engine.agenda import Agenda
 from spikesim.engine.inbox import LANES, Inbox, Meter
 from spikesim.engine.log import Log
 from spikesim.engine.queue import NEVER, Queue
 from spikesim.native import Struct, aligned_zeros
-from spikesim.population import Population, WinnerTakeAll
+from spikesim.network import Network
+from spikesim.population import Population
 
 
 def stream_key(seed: int, *names: object) -> int:
@@ -43,7 +45,8 @@ class Cells(Struct):
     temperature: float
     key: int
 
-    def __init__(self, population: Population, channels: int, dtype: np.dtype, seed: int, meter: Meter) -> None:
+    def __init__(self, population: Population, net: Network, channels: int, meter: Meter) -> None:
+        dtype, seed = net.dtype, net.seed
         size, contest = population.size, population.winner_take_all
         if contest is None:
             block_size = channels * -(-LANES // channels)
@@ -74,29 +77,34 @@ class Cells(Struct):
             key=stream_key(seed, population.name, "winner"),
         )
         self.dtype = dtype
-        self.has_step_current = False
+        self._has_step_current = any(t is population and isinstance(drive, StepCurrent) for t, drive in net.drives)
         self.configure(population)
-        for name, values in self._initial.items():
-            self.column(name)[:] = values
 
     def configure(self, population: Population) -> None:
         """Take the parameters of `population`, keeping the state."""
         self.population, model = population, population.model
+        self._predicts = bool(model.fires_unaided or self._has_step_current)
+        # A slow rise to threshold, taken in microsecond steps, is lost to rounding in float32.
+        self._real: Any = np.float64 if self._predicts else self.dtype.type
         constants = model.constants()
-        variables = {name: self.values(value, name, self.dtype) for name, value in constants.items()}
+        variables = {name: self.parameter(value, name) for name, value in constants.items()}
         variables["subtracts"] = np.int8(model.subtracts)
         variables["learning"] = getattr(self.variables, "learning", np.int8(1))
         variables["refractory_us"] = self.values(np.rint(constants["refractory"] * 1000), "refractory", np.int32)
         variables["refractory_left_us"] = np.int32(0)
-        kinds: dict[str, Any] = {name: np.float64 if v.learned else self.dtype for name, v in model.state.items()}
         self._initial = {}
         for name, variable in model.state.items():
             default = constants[variable.initial] if isinstance(variable.initial, str) else variable.initial
-            self._initial[name] = self.values(population.initial.get(name, default), name, kinds[name])
-        if np.any(variables["refractory_us"]) or hasattr(self.state, "refractory_left_us"):
-            kinds["refractory_left_us"], self._initial["refractory_left_us"] = np.int32, np.int32(0)
-        state = {name: aligned_zeros(population.size, kind) for name, kind in kinds.items()} | self.state.fields()
+            values = population.initial.get(name, default)
+            self._initial[name] = self.values(values, name, float) if variable.learned else self.parameter(values, name)
+        if np.any(variables["refractory_us"]):
+            self._initial["refractory_left_us"] = np.int32(0)
+        state = {name: aligned_zeros(population.size, values.dtype) for name, values in self._initial.items()}
+        for name, column in state.items():
+            column[:] = getattr(self.state, name, self._initial[name])
         self.state, self.variables = Struct(**state), Struct(**(variables | state))
+        if not self.hooks()["WAKES"]:
+            self.wakes.due.fill(NEVER)
         self.learns = any(variable.learned for variable in model.state.values())
         self._may_fire_at_start = (
             model.fires_unaided
@@ -110,28 +118,27 @@ class Cells(Struct):
         flat = flat.astype(dtype)
         return np.ascontiguousarray(self.inbox.to_slots(flat)) if flat.ndim else flat[()]
 
+    def parameter(self, values: Any, name: str) -> Any:
+        """Rounded as weights are, so that a weight equal to a threshold still reaches it."""
+        return self.values(values, name, self.dtype).astype(self._real, copy=False)
+
     def column(self, name: str) -> Array:
         return getattr(self.state, name)
 
     def hooks(self) -> dict[str, Any]:
         """The model's hooks, and the features that its kernels are compiled with."""
         model, contest = self.population.model, self.population.winner_take_all
-        predicts = model.fires_unaided or self.has_step_current
         lingers = model.subtracts or bool(contest and contest.kappa is not None)  # may stay over threshold
-        resets_others, rests_others = (
-            (contest or WinnerTakeAll()).kappa is None,
-            bool(contest and contest.refractory),
-        )
         return {
             **{name: getattr(model, name) for name in ("advance", "receive", "fire", "crossing")},
-            "REAL": self.dtype.type,
+            "REAL": self._real,
             "HOLDS": model.holds_potential,
             "REFRACTORY": hasattr(self.state, "refractory_left_us"),
-            "PREDICTS": bool(predicts),
-            "WAKES": bool(predicts or lingers or self.grid),
+            "PREDICTS": self._predicts,
+            "WAKES": bool(self._predicts or lingers or self.grid),
             "COMPETES": contest is not None,
-            "RESETS_OTHERS": resets_others,
-            "RESTS_OTHERS": rests_others,
+            "RESETS_OTHERS": contest is None or contest.kappa is None,
+            "RESTS_OTHERS": contest is not None and contest.refractory,
         }
 
     def set_learning(self, learning: bool) -> None:

@@ -9,9 +9,9 @@ from spikesim.engine import building, order
 from spikesim.engine.agenda import Agenda
 from spikesim.engine.cells import Cells, stream_key
 from spikesim.engine.currents import Currents
-from spikesim.engine.delayed import DelayedPort
 from spikesim.engine.inbox import Meter
 from spikesim.engine.log import Log
+from spikesim.engine.pacing import Pacer
 from spikesim.engine.poisson import PoissonPort
 from spikesim.engine.probe import Probe, Snapshot
 from spikesim.engine.scheduler import Stage
@@ -21,14 +21,14 @@ from spikesim.population import Population
 
 
 class Circuit:
-    def __init__(self, net: Network) -> None:
+    def __init__(self, net: Network, threads: int) -> None:
         wirings = {connection: connection.wiring() for connection in net.connections}
         loops = order.stages(net)
         building.require_room(net, wirings)
         self.tail_us = order.tail_us(net, loops)
         meters = {name: meter for loop in loops for meter in [Meter()] for name in loop}
         self.cells = {
-            name: Cells(population, building.channels_of(population, wirings), net.dtype, net.seed, meters[name])
+            name: Cells(population, net, building.channels_of(population, wirings), meters[name])
             for name, population in net.populations.items()
         }
         self.logs = {name: Log(name, net.dtype, potentials=False) for name in net.inputs}
@@ -41,11 +41,11 @@ class Circuit:
         self.currents: list[Currents] = []
         self._build_drives(net)
         self.probes: list[Probe] = []
-        self.stages = [self._build_stage(loop) for loop in loops]
-        self._delayed = {
-            stage: [p for p in self.ports.values() if isinstance(p, DelayedPort) and p.inbox.meter is stage.meter]
-            for stage in self.stages
-        }
+        self.stages = [
+            Stage([self.cells[name] for name in loop], [p for c, p in self.ports.items() if c.post.name in loop])
+            for loop in loops
+        ]
+        self._pacers = [Pacer(stage, threads) for stage in self.stages]
         self._snapshots: dict[str, Snapshot] = {}
         self.learning = True
         self.started, self.start, self.now = False, 0, 0
@@ -65,17 +65,14 @@ class Circuit:
                 steps.setdefault(name, []).append(drive)
         self.currents = [Currents(self.cells[name], steps[name]) for name in steps]
 
-    def _build_stage(self, loop: list[str]) -> Stage:
-        places = {name: place for place, name in enumerate(loop)}
-        links = [
-            (places[link.pre.name], places[link.post.name], port.delay)
-            for link, port in self.ports.items()
-            if link.pre.name in places and link.post.name in places
-        ]
-        return Stage([self.cells[name] for name in loop], links)
+    def gather(self) -> None:
+        """Take back what threads hold of the state. Whatever reads or changes it calls this first."""
+        for pacer in self._pacers:
+            pacer.disband()
 
     def link_ports(self) -> None:
         """Give each population its kernels for input, learning and sampling, as things now stand."""
+        self.gather()
         for name, cells in self.cells.items():
             ports = [port for port in self.ports.values() if port.inbox is cells.inbox]
             drives = [(drive.kernel, drive) for target, drive in self.drives if target == name]
@@ -94,10 +91,9 @@ class Circuit:
 
     def set_state(self, name: str, variable: str, values: Any) -> None:
         cells = self.cells[name]
-        column = cells.column(variable)
-        values = cells.values(values, variable, column.dtype)
+        values = cells.values(values, variable, cells.column(variable).dtype)
         self.catch_up(name)
-        column[:] = values
+        cells.column(variable)[:] = values
         cells.poked_at = self.now
 
     def set_parameters(self, population: Population) -> None:
@@ -115,6 +111,7 @@ class Circuit:
             self.link_ports()
 
     def reset(self) -> None:
+        self.gather()
         for name, cells in self.cells.items():
             if cells.learns and cells.latest < self.now:
                 self.catch_up(name)
@@ -159,13 +156,10 @@ class Circuit:
                 currents.apply()
                 currents.cells.poked_at = self.now
             until = min(until, currents.due)
-        for stage in self.stages:
-            if stage.reached == self.now:  # one that is ahead waits, so that its spikes do not pile up
-                stage.reserve()
-                for port in self._delayed[stage]:
-                    port.reserve()
-                stage.advance(until)
-            until = min(until, stage.reached)
+        for pacer in self._pacers:
+            if pacer.stage.reached == self.now:  # one that is ahead waits, so that its spikes do not pile up
+                pacer.advance(until)
+            until = min(until, pacer.stage.reached)
         self.now = until
 
     @property
@@ -174,6 +168,7 @@ class Circuit:
         return max([self.now, *(cells.latest + 1 for cells in self.cells.values())])
 
     def settled(self, name: str) -> Cells:
+        self.gather()
         if self.cells[name].latest >= self.now:
             raise InputError(f"{name!r} was interrupted ahead of the clock: run on, or reset, before looking at it")
         return self.cells[name]
@@ -196,4 +191,4 @@ class Circuit:
 
     @property
     def synaptic_operations(self) -> int:
-        return sum(port.operations for port in self.ports.values()) + sum(d.operations for _, d in self.drives)
+        return sum(stage.operations() for stage in self.stages)

@@ -7,7 +7,7 @@ import numpy as np
 from spikesim.checks import Array
 from spikesim.connectivity import Conv2d, Wiring
 from spikesim.engine.cells import Cells
-from spikesim.engine.inbox import block_of, touch
+from spikesim.engine.inbox import block_of, holds, touch
 from spikesim.engine.log import Log
 from spikesim.engine.port import Port, arrived, pooled_source, reinforce, transmit
 from spikesim.native import Struct, aligned_zeros, simd
@@ -57,11 +57,12 @@ def _fan_out(port: "ConvPort", first: int, last: int, t: int) -> int:
             for j in range(across.first[x], across.first[x + 1]):
                 row = ((channel * port.kernel_height + down.tap[i]) * port.kernel_width + across.tap[j]) * filters
                 slot = (down.other[i] * port.target_width + across.other[j]) * filters
-                simd(_add_filter, 0, filters, (port, row, axon, slot, t))
-                touch(inbox, block_of(inbox, slot))
-                taps += 1
+                if holds(inbox, slot):
+                    simd(_add_filter, 0, filters, (port, row, axon, slot, t))
+                    touch(inbox, block_of(inbox, slot))
+                    taps += 1
         arrived(port, axon, t)
-    inbox.meter.work += taps * (_TAP_WORK + filters)
+    inbox.meter.work += (taps + last - first) * (_TAP_WORK + filters)
     return taps * filters
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from spikesim.drives import StepCurrent
 from spikesim.engine.cells import Cells
 from spikesim.engine.queue import NEVER
+from spikesim.errors import InputError
 
 
 class Currents:
@@ -16,12 +17,17 @@ class Currents:
         self.cells, self._steps = cells, steps
         self._times = np.unique(np.concatenate([[0], *(step.times_us for step in steps)]))
         self.position = 0  # of the next change
-        cells.has_step_current = True
         self.apply()
 
     @property
     def due(self) -> int:
         return self.cells.start + int(self._times[self.position]) if self.position < len(self._times) else NEVER
+
+    def resume(self, position: int, now: int) -> None:
+        self.position = position
+        if position > len(self._times) or self.due < now:
+            raise InputError(f"the step currents of {self.cells.population.name!r} do not fit the clock")
+        self.apply()
 
     def apply(self) -> None:
         """Set the bias that holds after the latest change."""
@@ -30,4 +36,4 @@ class Currents:
         for step in self._steps:
             passed = step.times_us.searchsorted(self._times[max(self.position - 1, 0)], "right")
             bias = bias + population.per_neuron(step.values[passed - 1] * (passed > 0), "a step")
-        setattr(cells.variables, "bias", cells.values(bias, "bias", cells.dtype))  # noqa: B010
+        setattr(cells.variables, "bias", cells.parameter(bias, "bias"))  # noqa: B010

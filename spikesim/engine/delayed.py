@@ -3,12 +3,13 @@
 A source has one axon for each of its delays. A spike is one entry in a heap, and visits those axons in turn.
 """
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from spikesim.checks import Array
 from spikesim.connectivity import Sparse
+from spikesim.engine.inbox import Inbox
 from spikesim.engine.plasticity import move_traces
 from spikesim.engine.port import PLASTIC, next_arrival, pooled_source
 from spikesim.engine.queue import NEVER
@@ -41,6 +42,12 @@ class DelayedPort(SparsePort):
 
     def deliverer(self, learning: bool) -> Kernel:
         return self._compile(_deliver, learning)
+
+    def share(self, inbox: Inbox) -> Self:
+        return super().share(inbox).sibling(heap=self.heap[: self.heap_size].copy())
+
+    def take_over(self, copy: Self) -> None:
+        self.heap, self.heap_size = copy.heap, copy.heap_size
 
     def reserve(self) -> None:
         """Room for every spike that the source's log can come to hold before Python next looks."""

@@ -22,43 +22,36 @@ def _add_one(slot: int, port: "DensePort", axon: int, t: int) -> None:
     transmit(port, axon * port.stride + slot, axon, slot, t)
 
 
-def _add_four(slot: int, sums: Array, w: Array, a: int, b: int, c: int, d: int) -> None:
+def _add_four(slot: int, port: "DensePort", a: int, b: int, c: int, d: int) -> None:
+    sums, w = port.inbox.sums, port.weights
     sums[slot] = sums[slot] + w[a + slot] + w[b + slot] + w[c + slot] + w[d + slot]
 
 
 def _fan_out(port: "DensePort", first: int, last: int, t: int) -> int:
     inbox, stride, rows = port.inbox, port.stride, 0
+    left, right = inbox.first, inbox.last if PLASTIC or inbox.last < inbox.size else stride
     if last - first < _SPIKES_AHEAD and last + _SPIKES_AHEAD <= port.source.size:
         for spike in range(first + _SPIKES_AHEAD, last + _SPIKES_AHEAD):
-            row = pooled_source(port, spike) * stride
-            for line in range(min(stride, _MAX_PREFETCH) // LANES):
+            row = pooled_source(port, spike) * stride + left
+            for line in range(min(right - left, _MAX_PREFETCH) // LANES):
                 prefetch(port.weights, row + line * LANES)
     while first < last:
         a = pooled_source(port, first)
         if not PLASTIC and first + 4 <= last:  # the same sums in the same order, in a quarter of the passes
-            b, c, d = (
-                pooled_source(port, first + 1),
-                pooled_source(port, first + 2),
-                pooled_source(port, first + 3),
-            )
+            b, c, d = pooled_source(port, first + 1), pooled_source(port, first + 2), pooled_source(port, first + 3)
             if min(a, b, c, d) >= 0:
-                simd(
-                    _add_four,
-                    0,
-                    stride,
-                    (inbox.sums, port.weights, a * stride, b * stride, c * stride, d * stride),
-                )
+                simd(_add_four, left, right, (port, a * stride, b * stride, c * stride, d * stride))
                 first, rows = first + 4, rows + 4
                 continue
         if a >= 0:
-            simd(_add_one, 0, inbox.size if PLASTIC else stride, (port, a, t))
+            simd(_add_one, left, right, (port, a, t))
             arrived(port, a, t)
             rows += 1
         first += 1
     if rows:
         inbox.everywhere = 1
-    inbox.meter.work += rows * (_SPIKE_WORK + stride)
-    return rows * inbox.size
+    inbox.meter.work += rows * (_SPIKE_WORK + right - left)
+    return rows * (inbox.last - left)
 
 
 def _fan_in(port: "DensePort", slot: int, t: int) -> int:

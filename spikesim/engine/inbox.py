@@ -12,6 +12,8 @@ from spikesim.native import Struct, aligned_zeros
 LANES = 16  # float32s in a cache line, and in the widest vector
 # Kernels return to Python after this much work, about 10 ms. A unit is one vectorised synapse or neuron.
 WORK_LIMIT = 10**8
+_MAX_SHARES = 16  # the most threads that one population is divided among
+_BLOCKS_PER_SHARE = 16  # at the least
 _SWEEP_ADVANTAGE = 4  # how much cheaper a block is in one sweep over all than on its own
 
 
@@ -31,7 +33,10 @@ class Inbox(Struct):
     touched: Array
     touched_count: int
     everywhere: int  # set in place of listing every block
+    expected: int  # scattered inputs so far in this microsecond
     size: int
+    first: int  # the slots that are looked after here: all of them, unless threads share the population
+    last: int
     channels: int  # slots run over channels first, so that each tap of a convolution is one contiguous row
     block_size: int
     blocks_per_slot: float
@@ -45,12 +50,18 @@ class Inbox(Struct):
             touched=np.empty(blocks + 1, np.int32),
             touched_count=0,
             everywhere=0,
+            expected=0,
             size=size,
+            first=0,
+            last=size,
             channels=channels,
             block_size=block_size,
             blocks_per_slot=1 / block_size,
             meter=meter,
         )
+        # Threads get equal shares of `span`: the size, rounded up so that shares end where blocks do.
+        self.max_shares = min(_MAX_SHARES, 1 << max(blocks // _BLOCKS_PER_SHARE, 1).bit_length() - 1)
+        self.span = -(-blocks // self.max_shares) * self.max_shares * block_size
 
     def to_slots(self, values: Array) -> Array:
         """Reorder the last axis from neuron numbers to slots."""
@@ -88,6 +99,10 @@ def block_of(inbox: Inbox, slot: int) -> int:
     return int((slot + 0.5) * inbox.blocks_per_slot)  # exact, and faster than dividing
 
 
+def holds(inbox: Inbox, slot: int) -> bool:
+    return inbox.first <= slot < inbox.last
+
+
 def touch(inbox: Inbox, block: int) -> None:
     count = inbox.touched_count
     inbox.touched[count] = block
@@ -97,6 +112,7 @@ def touch(inbox: Inbox, block: int) -> None:
 
 def expect(inbox: Inbox, touches: int) -> bool:
     """Announce scattered input. True if each block is worth touching on its own."""
-    if touches * _SWEEP_ADVANTAGE >= len(inbox.marked):
+    inbox.expected += touches
+    if inbox.expected * _SWEEP_ADVANTAGE >= len(inbox.marked):
         inbox.everywhere = 1
     return not inbox.everywhere

@@ -108,6 +108,11 @@ class Intake:
             self.last[name] = max(int(spikes.t[-1]), self.last.get(name, -NEVER))
 
     @property
+    def streaming(self) -> list[str]:
+        """The inputs whose iterators are not used up."""
+        return list(self._streams)
+
+    @property
     def horizon(self) -> int:
         """All input before this time is in."""
         return min((self.last[name] for name in self._streams), default=NEVER)

@@ -36,11 +36,19 @@ class Log(Struct):
         for reader in self.readers:
             reader.cursor = 0
 
+    @property
+    def passed(self) -> int:
+        """How many spikes no reader needs any more."""
+        return min((reader.cursor for reader in self.readers), default=self.size)
+
+    def count_before(self, t: int) -> int:
+        return int(self.t[: self.size].searchsorted(t))
+
     def reserve(self, spikes: int) -> None:
         """Make room for `spikes` more, dropping those that every reader has passed."""
         if self.size + spikes <= len(self.t):
             return
-        passed = min((reader.cursor for reader in self.readers), default=self.size)
+        passed = self.passed
         held = self.size - passed
         self.check_in_flight(held)
         capacity = max(len(self.t), 2 * held + spikes + _ROOM)
@@ -65,7 +73,7 @@ class Log(Struct):
         self.reserve(len(spikes))
         end, first = self.size + len(spikes), self.size
         if first and len(spikes) and self.t[first - 1] >= spikes.t[0]:
-            first = int(self.t[: self.size].searchsorted(spikes.t[0]))
+            first = self.count_before(spikes.t[0])
             held = slice(first, self.size)
             spikes = Spikes(np.append(self.t[held], spikes.t), np.append(self.index[held], spikes.index))
         self.t[first:end], self.index[first:end] = spikes.t, spikes.index
@@ -82,6 +90,6 @@ class Tap:
     def take(self, until: int) -> Spikes:
         """Views of the spikes before `until`, good until the log next makes room."""
         log, first = self.log, self.cursor
-        self.cursor += int(log.t[first : log.size].searchsorted(until))
+        self.cursor = log.count_before(until)
         self.count += self.cursor - first
         return Spikes.presorted(log.t[first : self.cursor], log.index[first : self.cursor])

@@ -5,8 +5,8 @@ presynaptic trace: a source neuron (after pooling), or those of its synapses tha
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from spikesim import checks
 from spikesim.checks import Array, Shape
 from spikesim.connectivity import Wiring
 from spikesim.engine.cells import Cells
-from spikesim.engine.inbox import Inbox, slot_of
+from spikesim.engine.feeder import Feeder
+from spikesim.engine.inbox import slot_of
 from spikesim.engine.log import Log
 from spikesim.engine.plasticity import Plasticity, move_traces, new_weight, note_spike
 from spikesim.engine.queue import NEVER
@@ -27,16 +28,14 @@ fan_out, fan_in, PLASTIC = hook("fan_out"), hook("fan_in"), hook("PLASTIC")
 _LEARNING_WORK = 8
 
 
-class Port(Struct, ABC):
+class Port(Feeder, ABC):
     source: Log
     cursor: int
     delay: int
     pooled: Array  # each source's number after pooling, or -1; empty without pooling
     weights: Array
-    inbox: Inbox
     fired: Log  # the target's spikes
     plasticity: Plasticity
-    operations: int  # synapses that a spike has crossed
 
     # fan_out(port, first, last, t) passes on the source's spikes [first, last), and returns the synapses crossed.
     # fan_in(port, slot, t) applies the rule to the synapses of a neuron that fired, and returns their number.
@@ -82,6 +81,10 @@ class Port(Struct, ABC):
         rule = self.connection.rule if learning else None
         hooks = self.plasticity.hooks if rule else {"on_arrival": None, "on_post": None}
         return compile_kernel(kernel, self, self.loops | hooks | {"PLASTIC": bool(rule)}, type(rule).__name__)
+
+    def take_counts(self, copies: Sequence[Self]) -> None:
+        super().take_counts(copies)
+        self.cursor = min(copy.cursor for copy in copies)
 
     def restart(self, start: int) -> None:
         if self.connection.rule:

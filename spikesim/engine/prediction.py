@@ -8,8 +8,9 @@ from spikesim.engine.cells import Cells
 from spikesim.engine.queue import NEVER, schedule
 from spikesim.native import hook, load, simd
 
-crossing, REAL, PREDICTS = hook("crossing"), hook("REAL"), hook("PREDICTS")
+crossing, PREDICTS = hook("crossing"), hook("PREDICTS")
 
+_US_PER_MS = 1000 - 1e-9  # a hair early, so that rounding cannot skip the microsecond of a crossing
 _FAR = 2**30  # a block that must wait more microseconds than this is looked at again then
 
 
@@ -19,13 +20,12 @@ def _urgency(slot: int, cells: Cells) -> int:
     over = n.v >= n.threshold
     if not PREDICTS and not over:
         return 0
-    wait = REAL(0)
+    wait = 0.0
     if PREDICTS and not over:
-        # A hair early, so that rounding cannot skip the microsecond of the crossing.
-        wait = REAL(crossing(n)) * REAL(999.999)
+        wait = crossing(n) * _US_PER_MS
     if n.refractory_left_us > 0:
         return _FAR + 1 - n.refractory_left_us
-    whole: Any = np.int32(np.ceil(max(min(wait, REAL(_FAR)), REAL(1))))
+    whole: Any = np.int32(np.ceil(max(min(wait, _FAR), 1.0)))
     return _FAR + 1 - whole if wait < np.inf else 0
 
 

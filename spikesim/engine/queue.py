@@ -18,6 +18,16 @@ class Queue(Struct):
         leaves = 1 << (entries - 1).bit_length()
         super().__init__(due=np.full(2 * leaves, NEVER), leaves=leaves)
 
+    @property
+    def times(self) -> Array:
+        return self.due[self.leaves :]
+
+    def assign(self, entries: slice, times: Array) -> None:
+        self.times[entries] = times
+        for depth in reversed(range(self.leaves.bit_length() - 1)):
+            first = 1 << depth
+            self.due[first : 2 * first] = self.due[2 * first : 4 * first].reshape(-1, 2).min(1)
+
 
 def first_time(queue: Queue) -> int:
     return queue.due[1]

@@ -12,13 +12,14 @@ from spikesim.checks import Array
 from spikesim.engine.agenda import POLL, Agenda, run_task
 from spikesim.engine.cells import Cells
 from spikesim.engine.inbox import WORK_LIMIT, Meter
+from spikesim.engine.port import Port
 from spikesim.engine.queue import Queue, first_entry, first_time, schedule, schedule_by
 from spikesim.engine.settling import run_population
 from spikesim.native import Struct, compile_kernel
 from spikesim.units import MAX_TIME
 
 _TURN_WORK = 300
-_SPIKES_PER_TURN = 2**15
+SPIKES_PER_TURN = 2**15
 
 
 class Stage(Struct):
@@ -30,8 +31,10 @@ class Stage(Struct):
     link_delay: Array
     meter: Meter
 
-    def __init__(self, cells: Sequence[Cells], links: Sequence[tuple[int, int, int]]) -> None:
-        """`links` are (source, target, shortest delay), with members given by their place in `cells`."""
+    def __init__(self, cells: Sequence[Cells], ports: Sequence[Port]) -> None:
+        """`ports` are all those that lead to `cells`."""
+        places = {member.log: place for place, member in enumerate(cells)}
+        links = [(places[port.source], places[port.fired], port.delay) for port in ports if port.source in places]
         source, target, delay = np.array(sorted(links), np.int64).reshape(-1, 3).T.copy()
         lookahead = np.full(len(cells), 2 * MAX_TIME)
         np.minimum.at(lookahead, target, np.maximum(delay, 1))
@@ -44,7 +47,7 @@ class Stage(Struct):
             link_delay=delay,
             meter=cells[0].inbox.meter,
         )
-        self.cells = cells
+        self.cells, self._ports = cells, ports
         self.reached = 0  # every microsecond before this is done
         self._kernel = compile_kernel(run_stage, self, {})
         self.link()
@@ -55,12 +58,16 @@ class Stage(Struct):
         kernels = (compile_kernel(run_population, c, c.hooks(), n) for c, n in zip(self.cells, names, strict=True))
         self.members = Agenda(list(zip(kernels, self.cells, strict=True)))
 
-    def reserve(self) -> None:
-        for cells in self.cells:
-            cells.log.reserve(cells.inbox.size + _SPIKES_PER_TURN)
+    def operations(self) -> int:
+        """The synapses that spikes have crossed to get here."""
+        return sum(feeder.operations for cells in self.cells for _, feeder in cells.ports.tasks)
 
     def advance(self, until: int) -> None:
-        """Simulate towards `until`, for a bounded amount of work."""
+        """Take a turn: simulate towards `until`, for a bounded amount of work."""
+        for cells in self.cells:
+            cells.log.reserve(cells.inbox.size + SPIKES_PER_TURN)
+        for port in self._ports:
+            port.reserve()
         self.reached = self._kernel(self, until)
 
 

@@ -3,7 +3,7 @@
 from spikesim.engine.agenda import POLL, run_due, run_task
 from spikesim.engine.cells import Cells
 from spikesim.engine.firing import fire_candidates
-from spikesim.engine.inbox import WORK_LIMIT, touch
+from spikesim.engine.inbox import WORK_LIMIT, block_of, touch
 from spikesim.engine.integration import clock_of, integrate
 from spikesim.engine.prediction import predict
 from spikesim.engine.queue import NEVER, first_entry, first_time, schedule
@@ -36,6 +36,7 @@ def run_population(cells: Cells, until: int) -> int:
             touch(inbox, block)
         if inbox.everywhere or inbox.touched_count:
             _settle(cells, t)
+        inbox.expected = 0
         if next_sample == t:
             next_sample = run_due(cells.probes, t)
 
@@ -43,12 +44,14 @@ def run_population(cells: Cells, until: int) -> int:
 def _settle(cells: Cells, t: int) -> None:
     inbox = cells.inbox
     everywhere = inbox.everywhere
-    blocks = len(inbox.marked) if everywhere else inbox.touched_count
+    first_block = block_of(inbox, inbox.first)
+    blocks = block_of(inbox, inbox.last - 1) + 1 - first_block if everywhere else inbox.touched_count
     # Blocks that share a clock are swept as one.
-    stretches, length = (1, inbox.size) if everywhere and cells.in_step else (blocks, inbox.block_size)
+    stretches, length = (1, inbox.last - inbox.first) if everywhere and cells.in_step else (blocks, inbox.block_size)
     for number in range(stretches):
-        block = number if everywhere else inbox.touched[number]
-        integrate(cells, block * length, min(block * length + length, inbox.size), t - clock_of(cells, block))
+        block = first_block + number if everywhere else inbox.touched[number]
+        first = block * inbox.block_size
+        integrate(cells, first, min(first + length, inbox.last), t - clock_of(cells, block))
         if not everywhere:
             cells.clocks[block] = t
     inbox.meter.work += stretches * (_BLOCK_WORK + length)
@@ -63,7 +66,7 @@ def _settle(cells: Cells, t: int) -> None:
             run_task(cells.learners, learner, t)
     if WAKES:
         for number in range(blocks):
-            predict(cells, number if everywhere else inbox.touched[number], t)
+            predict(cells, first_block + number if everywhere else inbox.touched[number], t)
         inbox.meter.work += blocks * _BLOCK_WORK
     for number in range(inbox.touched_count):
         inbox.marked[inbox.touched[number]] = 0

@@ -26,7 +26,7 @@ class Slider(Struct):
         empty = np.empty(0, source.v.dtype)
         super().__init__(
             source=source,
-            cursor=min((reader.cursor for reader in source.readers), default=0),
+            cursor=source.passed,
             inside=0,
             columns=columns,
             counts=np.zeros(len(neurons), np.int32),

@@ -1,14 +1,14 @@
 """Sparse connections: each axon lists its synapses, and a spike scatters their weights into the inbox."""
 
 from math import prod
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from spikesim.checks import Array
 from spikesim.connectivity import Sparse, Wiring
 from spikesim.engine.cells import Cells
-from spikesim.engine.inbox import block_of, expect, slot_of, touch
+from spikesim.engine.inbox import Inbox, block_of, expect, holds, slot_of, touch
 from spikesim.engine.log import Log
 from spikesim.engine.port import Port, arrived, pooled_source, reinforce, transmit
 from spikesim.native import prefetch
@@ -21,15 +21,20 @@ _SPIKE_WORK = 200
 
 def send(port: "SparsePort", axon: int, t: int) -> int:
     """Pass one spike through the synapses of `axon`, and return their number."""
-    inbox, first, last = port.inbox, port.first_synapse[axon], port.first_synapse[axon + 1]
+    inbox, first, last, filtered = port.inbox, port.begin[axon], port.end[axon], port.filtered
+    count = last - first
     for synapse in range(first, last):
-        transmit(port, synapse, axon, port.slots[synapse], t)
-    if expect(inbox, last - first + inbox.touched_count):
+        if not filtered or holds(inbox, port.slots[synapse]):
+            transmit(port, synapse, axon, port.slots[synapse], t)
+        else:
+            count -= 1
+    if expect(inbox, port.first_synapse[axon + 1] - port.first_synapse[axon]):
         for synapse in range(first, last):
-            touch(inbox, block_of(inbox, port.slots[synapse]))
+            if holds(inbox, port.slots[synapse]):
+                touch(inbox, block_of(inbox, port.slots[synapse]))
     arrived(port, axon, t)
     inbox.meter.work += _SPIKE_WORK + _SYNAPSE_WORK * (last - first)
-    return last - first
+    return count
 
 
 def _fan_out(port: "SparsePort", first: int, last: int, t: int) -> int:
@@ -37,7 +42,7 @@ def _fan_out(port: "SparsePort", first: int, last: int, t: int) -> int:
     for spike in range(first, last):
         if spike + 2 < port.source.size:
             prefetch(port.first_synapse, pooled_source(port, spike + 2))
-            prefetch(port.slots, port.first_synapse[max(pooled_source(port, spike + 1), 0)])
+            prefetch(port.slots, port.begin[max(pooled_source(port, spike + 1), 0)])
         axon = pooled_source(port, spike)
         if axon >= 0:
             synapses += send(port, axon, t)
@@ -53,6 +58,9 @@ def _fan_in(port: "SparsePort", slot: int, t: int) -> int:
 
 class SparsePort(Port):
     first_synapse: Array  # axon a has the synapses first_synapse[a] to first_synapse[a + 1]
+    begin: Array  # those of them that this thread looks at
+    end: Array
+    filtered: int  # whether some of those lead to another thread's slots
     slots: Array  # each synapse's target
     first_incoming: Array  # for a rule: the same synapses listed by target
     incoming_synapse: Array
@@ -66,24 +74,16 @@ class SparsePort(Port):
         slots = np.array(slot_of(target.inbox, posts), np.uint16 if size <= 2**16 else np.int32)
         if order is not None:
             slots = slots[order]
+        fields |= {"first_synapse": first_synapse, "begin": first_synapse[:-1], "end": first_synapse[1:], "filtered": 0}
         if connection.rule:
             by_target = stable_order(slots)
             by_target = np.arange(len(slots)) if by_target is None else by_target
             fields["first_incoming"] = first_positions(slots[by_target], size)
             fields["incoming_synapse"] = by_target
             fields["incoming_axon"] = np.repeat(np.arange(axons), np.diff(first_synapse))[by_target]
-        super().__init__(
-            connection,
-            wiring,
-            source,
-            target,
-            axons,
-            weights=0.0,
-            first_synapse=first_synapse,
-            slots=slots,
-            **fields,
-        )
+        super().__init__(connection, wiring, source, target, axons, weights=0.0, slots=slots, **fields)
         self._order = order if order is None or len(order) >= 2**31 else order.astype(np.int32)
+        self._targets_in_order: bool | None = None
         self.weights_shape = slots.shape
         self.write_weights(sparse.weights)
 
@@ -91,6 +91,26 @@ class SparsePort(Port):
         """The order that sorts the synapses by axon, where each axon starts, and any further fields."""
         order = stable_order(sparse.pre)
         return order, first_positions(sparse.pre if order is None else sparse.pre[order], sources), {}
+
+    def share(self, inbox: Inbox) -> Self:
+        """Where each axon lists its targets in order, a thread need only look at its own."""
+        if self._targets_in_order is None:
+            falls = np.flatnonzero(self.slots[1:] < self.slots[:-1]) + 1
+            self._targets_in_order = (
+                len(self.slots) > 0 and len(falls) < len(self.end) and bool(np.isin(falls, self.end).all())
+            )
+        if not self._targets_in_order:
+            return self.sibling(inbox=inbox, filtered=1)
+        return self.sibling(inbox=inbox, begin=self._first_from(inbox.first), end=self._first_from(inbox.last))
+
+    def _first_from(self, slot: int) -> Array:
+        """A binary search in every axon at once."""
+        low, high = self.begin.copy(), self.end.copy()
+        while (searching := low < high).any():
+            middle = (low + high) // 2
+            before = searching & (self.slots.take(middle, mode="clip") < np.int64(slot))
+            low, high = np.where(before, middle + 1, low), np.where(before, high, middle)
+        return low
 
     def read_weights(self) -> Array:
         weights = np.empty(len(self.slots), self.dtype)

@@ -13,12 +13,14 @@ from spikesim.engine.cells import Cells
 from spikesim.engine.inbox import slot_of
 from spikesim.engine.log import Log
 from spikesim.engine.probe import Probe
+from spikesim.engine.queue import NEVER
+from spikesim.engine.saving import Saved
 from spikesim.engine.sliding import Slider
 from spikesim.errors import InputError
 from spikesim.monitors import Trace, Window
 from spikesim.population import Group
 from spikesim.readings import TraceReadings, WindowReadings
-from spikesim.units import to_us
+from spikesim.units import MAX_TIME, to_us
 
 _VALUES_PER_TURN = 2**20
 # Readings that a recorder has taken are dropped past this size, so that memory stays flat.
@@ -33,7 +35,8 @@ class Watcher(ABC, Generic[_Readings]):
     _arrays: ClassVar[tuple[str, ...]]
     _empty: _Readings
 
-    def __init__(self, name: str, group: Group, neurons: object, period: int, row_bytes: int) -> None:
+    def __init__(self, name: str, group: Group, what: Trace | Window, period: int, row_bytes: int) -> None:
+        self.what, neurons = what, what.neurons
         chosen = np.arange(group.size) if neurons is None else np.atleast_1d(np.asarray(neurons))
         self.neurons = checks.whole_numbers(chosen, f"the neurons to monitor in {group.name!r}", 0, group.size)
         self.neurons = self.neurons.astype(np.int32)
@@ -55,6 +58,17 @@ class Watcher(ABC, Generic[_Readings]):
     @abstractmethod
     def _read(self, now: int) -> _Readings | None:
         """The readings that have come due."""
+
+    def capture(self) -> dict[str, Any]:
+        """What `restore` needs. Readings that a recorder alone holds stay there."""
+        readings = self._empty if self._pieces is None else self.readings
+        return {"dropped": int(self._pieces is None)} | {name: getattr(readings, name) for name in self._arrays}
+
+    def restore(self, saved: Saved, now: int) -> None:
+        t = saved.whole("t", -MAX_TIME, now)
+        arrays: dict[str, Any] = {name: saved.array(name, len(t), len(self.neurons)) for name in self._arrays[1:]}
+        self._pieces = None if saved.number("dropped", 0, 1) else [replace(self._empty, t=t, **arrays)]
+        self._rows = len(t)
 
     def horizon(self, now: int) -> int:
         """How far the simulation may go before `collect` is called."""
@@ -103,7 +117,7 @@ class TraceMonitor(Watcher[TraceReadings]):
     def __init__(self, name: str, trace: Trace, cells: Cells) -> None:
         group, variable = cells.population, trace.variable
         group.require_variable(variable)
-        super().__init__(name, group, trace.neurons, to_us(trace.every, "every"), cells.column(variable).itemsize)
+        super().__init__(name, group, trace, to_us(trace.every, "every"), cells.column(variable).itemsize)
         neurons: Any = self.neurons
         self.probe = Probe(
             cells, [variable], np.asarray(slot_of(cells.inbox, neurons)), self._period, self._rows_per_turn
@@ -138,13 +152,27 @@ class WindowMonitor(Watcher[WindowReadings]):
 
     def __init__(self, name: str, window: Window, group: Group, log: Log) -> None:
         width, hop = to_us(window.width, "width"), to_us(window.hop or window.width, "hop")
-        super().__init__(name, group, window.neurons, hop, 2 * log.v.itemsize)
+        super().__init__(name, group, window, hop, 2 * log.v.itemsize)
         self.slider = Slider(log, group.size, self.neurons, width, hop)
         self._empty = WindowReadings(group.name, width, self.neurons, np.empty(0, np.int64), *self.slider.report(0))
 
     def restart(self, start: int, now: int) -> None:
         first = start + self._period if now == start else now + self.slider.width
         self.slider.restart(first + (start - first) % self._period)
+
+    def capture(self) -> dict[str, Any]:
+        slider = self.slider
+        sums = {"due": slider.due, "counts": slider.counts, "potentials": slider.potentials}
+        return super().capture() | sums | {"oldest": slider.cursor - slider.source.passed, "inside": slider.inside}
+
+    def restore(self, saved: Saved, now: int) -> None:
+        super().restore(saved, now)
+        slider = self.slider
+        slider.due = saved.number("due", now + 1, NEVER)
+        slider.counts[:] = saved.array("counts", len(self.neurons))
+        slider.potentials[:] = saved.array("potentials", len(self.neurons))
+        slider.cursor = saved.number("oldest", 0, slider.source.size)
+        slider.inside = saved.number("inside", 0, slider.source.size - slider.cursor)
 
     def _read(self, now: int) -> WindowReadings | None:
         if self.slider.due > now:

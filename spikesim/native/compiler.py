@@ -21,6 +21,7 @@ import numpy as np
 
 from spikesim.errors import InputError
 from spikesim.native import exponential
+from spikesim.native.cache import through_cache
 from spikesim.native.lowering import StructType
 from spikesim.native.structs import Struct
 
@@ -73,16 +74,13 @@ def compile_kernel(
             _kernels[digest] = Kernel(_compile(make_copy(), numba.int64(StructType(layout), numba.int64)))
         except numba.core.errors.NumbaError as error:
             raise InputError(f"{owner} cannot be compiled: {_first_cause(error)}") from error
+        except KeyError as error:  # how numba says that a record has no such field
+            raise InputError(f"{owner} cannot be compiled: a hook uses {error}, no parameter or variable") from error
     return _kernels[digest]
 
 
 def _compile(function: FunctionType, signature: Any) -> Any:
-    try:
-        return numba.cfunc(signature, cache=True, **_OPTIONS)(function)
-    except numba.core.errors.NumbaError:
-        raise
-    except Exception:  # no writable cache folder, or a damaged entry
-        return numba.cfunc(signature, **_OPTIONS)(function)
+    return through_cache(function, lambda cache: numba.cfunc(signature, cache=cache, **_OPTIONS)(function))
 
 
 def _first_cause(error: Exception) -> str:

@@ -60,6 +60,7 @@ def store(typing: Any, columns: Any, index: Any, record: Any) -> Any:
         for name in columns.names:
             column = read_field(context, builder, columns, args[0], name)
             value = builder.load(_member(context, builder, record, args[2], name))
+            value = context.cast(builder, value, record.typeof(name), columns.type_of(name).item)
             builder.store(value, item_pointer(context, builder, column, types.int64, args[1]))
         return context.get_dummy_value()
 
@@ -178,6 +179,12 @@ def nonzero_bits(typing: Any, flags: Any, first: Any) -> Any:
         return builder.bitcast(builder.icmp_unsigned("!=", builder.load(place, align=1), vector(None)), WORD)
 
     return types.int64(flags, types.int64), generate
+
+
+@intrinsic
+def bit_count(typing: Any, bits: Any) -> Any:
+    """`bits.bit_count()`, of the 64 bits."""
+    return types.int64(types.int64), (lambda context, builder, _, args: builder.ctpop(args[0]))
 
 
 @intrinsic

@@ -1,7 +1,7 @@
 """Named fields in memory that Python and kernels share, so that a kernel takes one pointer."""
 
 import ctypes
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -27,7 +27,8 @@ class Struct:
     address: int
 
     def __init__(self, **fields: Any) -> None:
-        words = (ctypes.c_int64 * (WORDS_PER_FIELD * len(fields)))()
+        size = WORDS_PER_FIELD * len(fields)
+        words = (ctypes.c_int64 * size).from_buffer(aligned_zeros(size, np.int64).data)
         places = {name: WORDS_PER_FIELD * number for number, name in enumerate(fields)}
         self.__dict__.update(_places=places, _words=words, address=ctypes.addressof(words))
         for name, value in fields.items():
@@ -64,6 +65,13 @@ class Struct:
     def fields(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._places}
 
+    def sibling(self, **changes: Any) -> Self:
+        """A struct that shares this one's arrays and nested structs, but for `changes`."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        Struct.__init__(other, **(self.fields() | changes))
+        return other
+
     def layout(self) -> Layout:
         return tuple((name, *_kind(value)) for name, value in self.fields().items())
 
@@ -80,8 +88,8 @@ def _kind(value: Any) -> tuple[str, Any]:
 
 
 def aligned_zeros(size: int, dtype: DTypeLike) -> Array:
-    """Zeros that start on a cache line, so that no vector load straddles two."""
+    """Zeros on cache lines of their own, so that no vector load straddles two and no threads contend for one."""
     size_in_bytes = size * np.dtype(dtype).itemsize
-    memory = np.zeros(size_in_bytes + _CACHE_LINE, np.uint8)
+    memory = np.zeros(size_in_bytes + 2 * _CACHE_LINE, np.uint8)
     skip = -memory.ctypes.data % _CACHE_LINE
     return memory[skip : skip + size_in_bytes].view(dtype)

@@ -1,0 +1,66 @@
+"""A checkpoint of a running simulation: its network as it stands, its monitors and its state."""
+
+import json
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from spikesim.errors import InputError
+from spikesim.io import hdf5
+from spikesim.io.network import naming_the_file, read_network, write_network
+from spikesim.io.network_arrays import ArrayReader, ArrayWriter, write_array
+from spikesim.io.output import FilePath
+from spikesim.monitors import Trace, Window
+from spikesim.plugins import Plugins, classes
+from spikesim.units import us
+
+if TYPE_CHECKING:
+    from spikesim.simulator import Simulator
+
+KIND = "simulation"
+VERSION = 1
+
+
+def save_checkpoint(sim: "Simulator", path: FilePath, overwrite: bool = False) -> None:
+    """Write all that `sim` needs to go on with the same bits. The file appears whole or not at all."""
+    if not hasattr(sim, "capture"):
+        raise InputError(f"save_checkpoint takes a Simulator and then a path, got {type(sim).__name__}")
+    state = sim.capture()
+    with hdf5.create(path, KIND, VERSION, overwrite) as file:
+        write_network(sim.network(), file)
+        arrays = ArrayWriter(file)
+        description = {
+            "monitors": [_describe_monitor(monitor, arrays) for monitor in sim.monitors.values()],
+            "state": {name: arrays.add(values) for name, values in state.items()},
+        }
+        write_array(file, "simulation", np.frombuffer(json.dumps(description).encode(), np.uint8))
+
+
+def load_checkpoint(path: FilePath, plugins: Plugins = (), threads: int | None = None) -> "Simulator":
+    """A simulator that goes on where the saved one stopped. Its parts are in `.net` and `.monitors`."""
+    from spikesim.simulator import Simulator
+
+    own = classes(plugins)
+    with hdf5.open_file(path, KIND, VERSION) as source:
+        net, arrays = read_network(source, own), ArrayReader(source)
+        description = json.loads(arrays.whole("simulation").tobytes())
+        with naming_the_file(path):
+            sim = Simulator(net, threads)
+            for monitor in description["monitors"]:
+                neurons, period = arrays.read(monitor["neurons"]), monitor["period_us"] * us
+                if "variable" in monitor:
+                    sim.monitor(monitor["group"], Trace(monitor["variable"], period, neurons), monitor["name"])
+                else:
+                    sim.monitor(monitor["group"], Window(monitor["width_us"] * us, period, neurons), monitor["name"])
+            sim.restore({name: arrays.read(reference) for name, reference in description["state"].items()})
+    return sim
+
+
+def _describe_monitor(monitor: Any, arrays: ArrayWriter) -> dict[str, Any]:
+    what, common = (
+        monitor.what,
+        {"name": monitor.name, "group": monitor.group.name, "neurons": arrays.add(monitor.neurons)},
+    )
+    if isinstance(what, Trace):
+        return common | {"variable": what.variable, "period_us": what.every // us}
+    return common | {"width_us": what.width // us, "period_us": (what.hop or what.width) // us}

@@ -1,0 +1,69 @@
+"""A model in a user's own script, across processes."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+SCRIPT = """
+from dataclasses import dataclass
+import spikesim as ss
+import settings
+
+def gain():
+    return {gain} * settings.SCALE
+
+@dataclass(frozen=True)
+class Amplifier(ss.Model):
+    threshold: float
+    fires_unaided = False
+
+    @staticmethod
+    def receive(n, weight):
+        n.v += gain() * weight
+
+net = ss.Network()
+net.connect(net.input("in", 1), net.population("out", 1, Amplifier({threshold})), ss.Dense([[1.0]]))
+print("spikes", len(ss.Simulator(net).run(ss.Spikes(range(12), [0] * 12))["out"]))
+"""
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("plugin")
+
+
+def start(folder, gain=1, scale=1, threshold=12, **environment):
+    (folder / "script.py").write_text(SCRIPT.format(gain=gain, threshold=threshold))
+    (folder / "settings.py").write_text(f"SCALE = {scale}")
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache"), "NUMBA_DEBUG_CACHE": "1"} | environment
+    command = [sys.executable, "-B", folder / "script.py"]
+    return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
+
+
+def result(process):
+    """The number of spikes, and of kernels that were compiled and saved."""
+    output, _ = process.communicate(timeout=120)
+    assert process.returncode == 0
+    return int(output.split()[-1]), output.count("data saved")
+
+
+def test_the_cache_is_used_and_follows_edits(folder):
+    first, second = start(folder), start(folder)  # two first runs at once
+    assert result(first)[0] == result(second)[0] == 1
+    assert result(start(folder)) == (1, 0)
+    assert result(start(folder, threshold=6)) == (2, 0)  # a parameter is data
+    assert result(start(folder, gain=3)) == (3, 1)  # an edit to a helper
+    assert result(start(folder, scale=4)) == (4, 1)  # an edit to another module
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: data.replace(b"\xc3", b"\xcc")])
+def test_a_damaged_cache_is_rebuilt(folder, damage):
+    result(start(folder))
+    files = [file for file in (folder / "cache").rglob("*") if file.is_file()]
+    assert files
+    for file in files:
+        file.write_bytes(damage(file.read_bytes()))
+    assert result(start(folder))[0] == 1
+    assert result(start(folder)) == (1, 0)
