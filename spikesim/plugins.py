@@ -4,7 +4,8 @@ import hashlib
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import is_dataclass
 from difflib import get_close_matches
 from functools import cache
@@ -117,18 +118,26 @@ def load_script(path: Script) -> ModuleType:
     sys.modules[name] = module  # dataclasses and numba look a class's module up there
     sys.path.insert(0, str(file.parent))
     try:
-        exec(compile(source, file, "exec"), vars(module))
-    except Exception as error:
+        with blaming(path):
+            exec(compile(source, file, "exec"), vars(module))
+    except InputError:
         del sys.modules[name]
-        raise InputError(f"{path}{_line_in(file, error)}: {type(error).__name__}: {error}") from error
+        raise
     finally:
         sys.path.remove(str(file.parent))
     return module
 
 
-def _line_in(file: Path, error: Exception) -> str:
-    lines = [line for frame, line in walk_tb(error.__traceback__) if frame.f_code.co_filename == str(file)]
-    return f", line {lines[-1]}" if lines else ""
+@contextmanager
+def blaming(script: Script) -> Iterator[None]:
+    """Any error becomes one line that says where in the user's script it arose."""
+    try:
+        yield
+    except Exception as error:
+        file = str(Path(script).resolve())
+        lines = [line for frame, line in walk_tb(error.__traceback__) if frame.f_code.co_filename == file]
+        place = f", line {lines[-1]}" if lines else ""
+        raise InputError(f"{script}{place}: {type(error).__name__}: {error}") from error
 
 
 @cache

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 
-import numba
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spikesim import checks
 from spikesim.checks import Array
+from spikesim.compiled import compiled
 from spikesim.errors import InputError
 from spikesim.events import Events
 from spikesim.transforms_base import MAX_PIXELS, Key, Transform, check_positive, join, select
@@ -43,7 +43,7 @@ class BackgroundFilter(Transform):
             yield select(chunk, _supported(chunk.t - first, x, y, supported_until, window))
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled
 def _supported(t: Array, x: Array, y: Array, supported_until: Array, window: int) -> Array:
     keep = np.empty(len(t), np.bool_)
     for event in range(len(t)):
@@ -117,9 +117,7 @@ class DropPixels(Transform):
         rows = checks.finite(pixels, "DropPixels' pixels")
         if rows.size and (rows.ndim != 2 or rows.shape[1] != 2):
             raise InputError(f"DropPixels takes rows of (x, y), got shape {rows.shape}")
-        self.pixels = (
-            checks.whole_numbers(rows.ravel(), "pixels", 0, MAX_PIXELS + 1).astype(int).reshape(-1, 2)
-        )
+        self.pixels = checks.whole_numbers(rows.ravel(), "pixels", 0, MAX_PIXELS + 1).astype(int).reshape(-1, 2)
 
     def process(self, chunks: Iterator[Events], key: Key) -> Iterator[Events]:
         dropped = None

@@ -10,11 +10,12 @@ from spikesim.cli.compare import compare
 from spikesim.cli.evaluate import evaluate
 from spikesim.cli.info import info
 from spikesim.cli.plot import plot
+from spikesim.cli.run import run
 from spikesim.cli.train import train
 from spikesim.errors import SpikesimError
 from spikesim.version import __version__
 
-COMMANDS = (info, plot, train, evaluate, compare)
+COMMANDS = (run, info, plot, train, evaluate, compare)
 
 _INTERRUPTED = 130
 

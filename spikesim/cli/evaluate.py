@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from spikesim.cli import options
+from spikesim.cli.networks import read_network
 from spikesim.cli.printing import print_facts
-from spikesim.errors import InputError
 from spikesim.network import Network
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def evaluate(
 
     from spikesim.experiments.trial import load_split
 
-    net = _read(network, plugin or [], dt=dt, reset=reset, tau_unit=tau_unit, clocked=clocked)
+    net = read_network(network, plugin or [], dt=dt, reset=reset, tau_unit=tau_unit, clocked=clocked)
     classifier = _classifier(net, encoding, decoding, seed, threads)
     test = load_split(dataset, data, "test", test_limit)
     console = Console(stderr=True)
@@ -63,19 +63,6 @@ def evaluate(
         print(json.dumps({"network": str(network), "dataset": dataset, **summary}))
     else:
         print_facts(f"{network} on {dataset}", evaluation_facts(summary))
-
-
-def _read(path: Path, plugins: list[Path], **nir_options: Any) -> Network:
-    from spikesim.io.network import load_network
-    from spikesim.io.nir import is_nir, read_nir
-
-    path = path / "network.h5" if path.is_dir() else path
-    if is_nir(path):
-        return read_nir(path, **nir_options)
-    network = load_network(path, plugins)
-    if any(nir_options.values()):
-        raise InputError(f"--dt, --reset, --tau-unit and --clocked are for a NIR graph, and {path} is a saved network")
-    return network
 
 
 def _classifier(

@@ -6,6 +6,7 @@ from spikesim.experiments.classifier import Classifier, Evaluation
 from spikesim.experiments.comparison import Comparison, Experiment, compare, plan
 from spikesim.experiments.history import History
 from spikesim.experiments.kinds import build_classifier, load_classifier
+from spikesim.experiments.live import LiveClassifier, Update, replay
 from spikesim.experiments.settings import Settings
 from spikesim.experiments.trainer import Trainer
 from spikesim.experiments.trial import Result, run_trial
@@ -18,12 +19,15 @@ __all__ = [
     "Evaluation",
     "Experiment",
     "History",
+    "LiveClassifier",
     "Result",
     "Settings",
     "Trainer",
+    "Update",
     "build_classifier",
     "compare",
     "load_classifier",
     "plan",
+    "replay",
     "run_trial",
 ]

@@ -118,7 +118,7 @@ def _chain(shape: Shape, layers: Sequence[tuple[_Layer, Model]], seed: int) -> N
 
 def _drive(network: Network, name: str, surveyed: Sequence[tuple[Stimulus, timedelta]]) -> float:
     """Neurons that never fire end a sample holding the sum of their input."""
-    sim, squares = Simulator(network), 0.0
+    sim, squares = Simulator(network, threads=1), 0.0
     for spikes, duration in surveyed:
         sim.reset()
         sim.run(spikes, duration=duration, keep=[])

@@ -115,7 +115,7 @@ class Classifier:
         self.seed = checks.count(notes.get("seed", 0) if seed is None else seed, "seed", minimum=0)
         self.classes = self.output.size
         self.votes: Array = np.arange(self.output.size)  # each output neuron's class, or -1
-        sim = Simulator(network)
+        sim = Simulator(network, threads=1)
         sim.learning = False
         self._workers = Workers(sim, sim.twin, threads)
 

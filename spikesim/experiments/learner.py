@@ -47,7 +47,7 @@ class Learner(ABC):
     def __init__(self, network: Network, rule: Any, setup: Setup) -> None:
         self.rule, self.setup = rule, setup
         self.input, self.output = ends_of(network)
-        self.sim = Simulator(network)
+        self.sim = Simulator(network, threads=1)
 
     @classmethod
     def preset(cls, rule_type: type, name: str | None) -> Mapping[str, Any]:

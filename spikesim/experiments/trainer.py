@@ -22,9 +22,9 @@ from spikesim.experiments.history import History
 from spikesim.experiments.kinds import learner_for
 from spikesim.experiments.learner import Setup
 from spikesim.experiments.samples import Augment, Purpose, lessons, stream
-from spikesim.experiments.workers import thread_count
 from spikesim.io import hdf5
 from spikesim.io.output import FilePath, check_output
+from spikesim.limits import thread_count
 from spikesim.network import Network
 from spikesim.plugins import choose, name_of
 from spikesim.population import Group

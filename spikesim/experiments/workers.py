@@ -1,12 +1,11 @@
 """Shares samples among threads, where that is faster. A result never depends on the thread that made it."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from time import perf_counter
 from typing import Any, Generic, TypeVar
 
-from spikesim import checks
+from spikesim.limits import thread_count
 
 _Tool = TypeVar("_Tool")
 _Item = TypeVar("_Item")
@@ -14,13 +13,6 @@ _Result = TypeVar("_Result")
 
 _WORTH_A_THREAD = 0.25  # seconds of work so far: a thread's own simulator takes a while to build
 _RETRY_EVERY = 25  # calls
-
-
-def thread_count(threads: int | None) -> int:
-    """`threads`, or by default the cores that this process may use."""
-    if threads is not None:
-        return checks.count(threads, "threads")
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Workers(Generic[_Tool]):

@@ -1,14 +1,15 @@
 """Where trials run: on this machine's cores through joblib, or on a Dask cluster. Each trial has one thread."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor
+from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from spikesim.errors import InputError, RunError
 from spikesim.experiments.comparison.trials import Record, Trial, attempt
-from spikesim.experiments.workers import thread_count
+from spikesim.limits import thread_count
 
 # Yields each trial's key and record as it finishes.
 Executor = Callable[[Sequence[Trial]], Iterator[tuple[str, Record]]]
@@ -58,16 +59,14 @@ def _pool(cores: int, trials: Sequence[Trial]) -> Any:
     jobs = min(cores, max(len(trials), 2))  # with one job, joblib stays in this process
     with parallel_config("loky", inner_max_num_threads=1):
         pool = Parallel(jobs, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs")
-        return pool(delayed(attempt)(trial) for trial in trials)
+        return pool(delayed(attempt)(trial, os.getpid()) for trial in trials)
 
 
 def _on_cluster(client: Any, trials: Sequence[Trial]) -> Iterator[tuple[str, Record]]:
-    from concurrent.futures import CancelledError
-
     from distributed import KilledWorker, as_completed
 
     # As an argument, a trial would be taken apart and rebuilt by Dask.
-    keys = {client.submit(partial(attempt, trial, remote=True), pure=False): trial.key for trial in trials}
+    keys = {client.submit(partial(attempt, trial), pure=False): trial.key for trial in trials}
     for future in as_completed(keys, loop=client.loop):
         try:
             yield future.result()

@@ -1,0 +1,177 @@
+"""`spikesim run`: simulate a network on a recording, and record its spikes."""
+
+import json
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from spikesim.cli import options
+from spikesim.cli.evaluate import Plugin, Threads
+from spikesim.cli.networks import read_network, refuse_nir_options
+from spikesim.cli.plot import check_picture
+from spikesim.cli.printing import print_facts
+from spikesim.errors import InputError
+from spikesim.events import Events
+from spikesim.monitors import Trace, Window
+from spikesim.network import Network
+from spikesim.units import format_us, ms, second
+
+if TYPE_CHECKING:
+    from spikesim.io import Recording
+
+_SYNTHETIC = "a synthetic stream (no recording was given)"
+
+
+def run(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The HDF5 raster to write.")],
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[RECORDING]", help="Without one, a synthetic stream is used.")
+    ] = None,
+    network: Annotated[
+        Path | None,
+        typer.Option(
+            help="A Python file with build(input_shape), a saved network or a NIR graph. "
+            "Without one, a built-in network passes what moves and drops the noise."
+        ),
+    ] = None,
+    plot: Annotated[Path | None, typer.Option(help="Also draw the run: a picture, or a .gif animation.")] = None,
+    trace: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME:0,5", help="Record the potential of these neurons every ms; may be repeated."),
+    ] = None,
+    window: Annotated[timedelta | None, options.duration_option("Record s_hat and u_hat in such windows.")] = None,
+    compress: Annotated[bool, typer.Option("--compress", help="A smaller file, which libsonata cannot read.")] = False,
+    plugin: Plugin = None,
+    dt: options.NirStep = None,
+    reset: options.NirReset = None,
+    tau_unit: options.NirTauUnit = None,
+    clocked: options.NirClocked = False,
+    threads: Threads = None,
+    force: options.Force = False,
+    as_json: options.Json = False,
+    shape: options.SensorShape = None,
+    time_unit: options.TimeUnit = None,
+    columns: options.Columns = None,
+    clock_reset: options.ClockReset = None,
+    stream: options.Stream = None,
+) -> None:
+    """Simulate a network on a recording, and record its spikes."""
+    from spikesim.io import RasterWriter, open_events
+    from spikesim.io.output import check_output
+    from spikesim.synthetic import moving_shape
+
+    inputs = [file, network, *(plugin or [])]
+    check_output(output, force, inputs)
+    if plot is not None:
+        check_picture(plot, force, inputs)
+        if plot.resolve() == output.resolve():
+            raise InputError(f"--plot and --output are both {output}: give the picture another name")
+    reading = options.read_options(shape, time_unit, columns, clock_reset, stream)
+    events = moving_shape(3 * second) if file is None else open_events(file, **reading)
+    net = _network(network, events.shape, plugin or [], dt=dt, reset=reset, tau_unit=tau_unit, clocked=clocked)
+    about = {"input": file.name if file else _SYNTHETIC, "network": network.name if network else "the built-in network"}
+    if output.exists() and not isinstance(events, Events):
+        for _ in events:  # a fault late in the recording must not cost the raster that this run would replace
+            pass
+
+    with _progress(events) as report:
+        from spikesim.simulator import Simulator
+
+        sim = Simulator(net, threads=threads)
+        for chosen in trace or []:
+            sim.monitor(*_trace(chosen))
+        if window is not None:
+            for name in net.populations:
+                sim.monitor(name, Window(window))
+        began = time.perf_counter()
+        with RasterWriter(output, force, compress, about | {"seed": net.seed}) as writer:
+            raster = sim.run(events, record=writer, progress=report)
+        seconds = time.perf_counter() - began
+    if plot is not None:
+        _draw(output, events, plot, force, about["input"])
+    span, stats = raster.stop - raster.start, sim.stats
+    summary = about | {
+        "synthetic": file is None,
+        "events": stats.events,
+        "spikes": sum(stats.spikes.values()),
+        "spikes_by_population": stats.spikes,
+        "synaptic_operations": stats.synaptic_operations,
+        "simulated_us": span,
+        "seconds": seconds,
+        "times_real_time": span / 1e6 / seconds,
+        "output": str(output),
+        "plot": plot and str(plot),
+    }
+    if as_json:
+        typer.echo(json.dumps(summary))
+    else:
+        _print_summary(summary)
+
+
+def _network(path: Path | None, shape: tuple[int, ...], plugins: list[Path], **nir_options: Any) -> Network:
+    if path is None:
+        from spikesim.cli import built_in
+
+        refuse_nir_options("the built-in network", **nir_options)
+        return built_in.build(shape)
+    net = read_network(path, plugins, shape, **nir_options)
+    if len(net.inputs) != 1:
+        raise InputError(f"{path} must have one input, for the recording, but has {list(net.inputs) or 'none'}")
+    return net
+
+
+def _trace(text: str) -> tuple[str, Trace]:
+    name, _, numbers = text.rpartition(":")
+    if not name or not all(number.strip().isdecimal() for number in numbers.split(",")):
+        raise InputError(f"--trace takes a population and neuron numbers, such as hidden:0,5; got {text!r}")
+    return name, Trace("v", every=1 * ms, neurons=[int(number) for number in numbers.split(",")])
+
+
+@contextmanager
+def _progress(events: "Events | Recording") -> Iterator[Callable[[int], None]]:
+    """A bar on stderr, where that is a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Compiling (first use only)", total=None)
+
+        def report(now: int) -> None:
+            done = now / max(int(events.t[-1]), 1) if isinstance(events, Events) else events.progress
+            bar.update(task, description="Simulating", total=1, completed=done)
+
+        yield report
+
+
+def _draw(raster_path: Path, events: "Events | Recording", picture: Path, force: bool, title: str) -> None:
+    from spikesim import plots
+    from spikesim.io import read_raster, read_readings
+    from spikesim.io.output import replacing
+
+    raster = read_raster(raster_path)
+    with replacing(picture, force) as draft:
+        if picture.suffix.lower() == ".gif":
+            plots.save_animation(draft, raster, events, overwrite=True)
+        else:
+            plots.plot_run(raster, events, read_readings(raster_path), None, title).savefig(draft)
+
+
+def _print_summary(summary: dict[str, Any]) -> None:
+    by_population = ", ".join(f"{name} {count:,}" for name, count in summary["spikes_by_population"].items())
+    speed = f"{summary['seconds']:.2f} s, {summary['times_real_time']:,.1f} times real time"
+    print_facts(
+        f"Ran {summary['network']} on {summary['input']}",
+        [
+            ("events", f"{summary['events']:,}"),
+            ("spikes", f"{summary['spikes']:,} ({by_population})"),
+            ("synaptic operations", f"{summary['synaptic_operations']:,}"),
+            ("simulated", f"{format_us(summary['simulated_us'])} in {speed}"),
+            ("wrote", ", ".join(filter(None, [summary["output"], summary["plot"]]))),
+        ],
+    )
