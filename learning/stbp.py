@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _MOST_CLOCKED_STEPS = 128
 _COARSE_STEPS = 16  # in a sample that is longer, or whose spikes are off the 1 ms grid
 _STEPS_A_TAU = 8
+_TARGET = 0.5  # spikes a step
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +46,7 @@ class STBP(WindowRule):
     clocked: bool | None = None
     width: float = 1.0
     floor: float = 0.2
-    through_reset: bool = False
+    through_reset: bool = True
     target: float | None = None
     loss: Loss = field(default_factory=SquaredError)
     schedule: Schedule | None = field(default_factory=lambda: Cosine(warm_up=0.03))
@@ -78,7 +79,7 @@ class STBP(WindowRule):
     def _output_error(self, batch: Batch) -> Array:
         """dL/ds, which is the same at each step of a sample."""
         counts, first = batch.output.counts, np.cumsum(batch.reports) - batch.reports
-        wanted = (batch.reports[:, None] * (self.target or 1.0)).astype(counts.dtype)
+        wanted = (batch.reports[:, None] * (self.target or _TARGET)).astype(counts.dtype)
         share = np.add.reduceat(counts, first) / wanted
         batch.loss, slope = self.loss(share, batch.target[first])
         slope[(share >= 1) & (slope < 0)] = 0  # no loss asks for more than the target, where a grid saturates
@@ -95,10 +96,10 @@ class STBP(WindowRule):
         step = self.step or (ms if task.instants <= length <= _MOST_CLOCKED_STEPS else ceil(length / _COARSE_STEPS) * ms)
         busy = task.instants / ceil(task.duration / step)
         clocked = busy <= 1 if self.clocked is None else self.clocked
-        return replace(self, step=step, clocked=clocked, target=self.target or min(busy, 1.0))
+        return replace(self, step=step, clocked=clocked, target=self.target or _TARGET * min(busy, 1.0))
 
     def default_encoder(self) -> Encoder:
-        return Rate(12 * ms)
+        return Rate(16 * ms, peak_hz=600)
 
     def default_optimiser(self) -> Optimiser:
         return Adam()

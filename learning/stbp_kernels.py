@@ -22,9 +22,9 @@ def back_in_time(error: Array, u: Array, s_hat: Array, neurons: tuple[Array, ...
     for step in range(len(u) - 1, -1, -1):
         errors, row, rates = error[step], u[step], s_hat[step]
         for n in range(len(row)):
-            slope = steepness[n] * max(one - steepness[n] * abs(row[n] - threshold[n]), floor)
+            nearness = max(one - steepness[n] * abs(row[n] - threshold[n]), zero)
             after_spike = kept[n]
             direct = after_spike if rates[n] > zero else one
             jump = reset[n] - (one - after_spike) * row[n]
-            errors[n] = errors[n] * slope + carry[n] * (direct + through_reset * jump * slope)
+            errors[n] = errors[n] * steepness[n] * max(nearness, floor) + carry[n] * (direct + through_reset * jump * steepness[n] * nearness)
             carry[n] = leak[n] * errors[n]
