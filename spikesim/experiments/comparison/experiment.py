@@ -51,7 +51,8 @@ class Experiment:
     """
 
     def __init__(self, **keys: Any) -> None:
-        self._keys, self._file = keys, None  # type: dict[str, Any], Path | None
+        self._keys = keys
+        self._file: Path | None = None
         self.text: str | None = None  # of the file
         self._assemble([({k: v for k, v in keys.items() if v is not None}, Path.cwd())])
 
@@ -59,8 +60,8 @@ class Experiment:
     def read(cls, path: FilePath, *, full: bool = False, **overrides: Any) -> Self:
         """An experiment file. With `full`, its [full] table overrides the rest; `overrides` override both."""
         text, table = _read_toml(Path(path))
-        larger = table.pop("full", None)
-        if not isinstance(larger, Mapping) and (full or larger is not None):
+        larger = table.pop("full", {})
+        if not isinstance(larger, Mapping) or (full and not larger):
             raise InputError(f"{path} has no [full] table")
         folder, self = Path(path).absolute().parent, cls.__new__(cls)
         levels = [(table, folder), *([(larger, folder)] if full else [])]
@@ -74,13 +75,14 @@ class Experiment:
         own: dict[str, Any] = {}
         layers: list[Layer] = []
         self.entries: list[tuple[str | type, Layer]] = []
+        self.set_aside: list[str | type] = []  # rules that a file names, and that a later level leaves out
         for table, folder in levels:
             rest = _spelt(table)
             if "rules" in rest:
                 self._choose_rules(rest.pop("rules"), folder)
             own |= {key: rest.pop(key) for key in OWN_KEYS if key in rest}
             layers.append(Layer.of(rest, folder))
-        self.base, *self.overrides = layers
+        self.layers = layers  # those shared by all rules; a rule's own comes after the first
         self.title = str(own.get("title", ""))
         self.first_seed = checks.count(own.get("seed", 0), "seed", minimum=0)
         self.tuning_trials = checks.count(own["tuning_trials"], "tuning_trials") if "tuning_trials" in own else None
@@ -102,6 +104,7 @@ class Experiment:
                 raise InputError(f'each of the rules needs a name, as in name = "fo-stdgd"; got {rule!r}')
             kept = [entry for entry in earlier if not table and _folded(entry[0]) == _folded(name)]
             self.entries += kept or [(name, Layer.of(table, folder))]
+        self.set_aside += [name for name, _ in earlier]
 
     def __repr__(self) -> str:
         keys = [f"{key}={value!r}" for key, value in self._keys.items()]

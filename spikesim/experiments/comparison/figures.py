@@ -78,7 +78,7 @@ def plot_curves(comparison: Comparison) -> Figure:
             marks: dict[str, Any] = {"marker": "o", "markersize": 3.5, "markevery": (epochs >= 1).tolist()}
             axes.plot(x, means, color=hue, linewidth=1.3, label=style.plain(group.label), **marks)
             axes.fill_between(x, table[..., 2].min(axis=0), table[..., 2].max(axis=0), color=hue, alpha=0.15, lw=0)
-    for axes, name in zip(panels, ("epoch", "seconds of learning"), strict=True):
+    for axes, name in zip(panels, ("epoch", "CPU seconds of learning"), strict=True):
         for level in {bound for group in groups for bound in comparison.error_levels(group)}:
             axes.axhline(1 - level, color=style.MUTED, linewidth=0.7, linestyle=":")
         _accuracy_axis(axes, name, "accuracy on unseen samples" * (name == "epoch"))

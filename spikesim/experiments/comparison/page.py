@@ -20,6 +20,7 @@ h1, p { overflow-wrap: anywhere }
 table { border-collapse: collapse; width: 100%; font-size: .9em; font-variant-numeric: tabular-nums }
 th, td { padding: .3em .7em; border-bottom: 1px solid #eaecf0; text-align: left }
 th { color: #59657a; vertical-align: bottom }
+td:first-child { min-width: 5.5em }
 .figure { text-align: right }
 td.figure { white-space: nowrap }
 img { max-width: 100% }

@@ -1,6 +1,8 @@
 """From an experiment to its variants, with every name and value checked."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, fields, replace
 from itertools import product
 from math import prod
@@ -45,16 +47,19 @@ class Variant:
 
 def plan(experiment: Experiment) -> list[Variant]:
     """The variants, in the order given. A shared parameter or preset goes to the rules that have it."""
-    shared = [experiment.base, *experiment.overrides]
     scripts = [*experiment.plugins, *(rule for rule, _ in experiment.entries if isinstance(rule, type))]
     kinds = [plugins.find("rule", getattr(rule, "__name__", str(rule)), scripts) for rule, _ in experiment.entries]
-    _check_keys(shared, kinds, [*OWN_KEYS, *LAYER_KEYS])
+    # A file may speak of rules that a flag has left out. The last layer, the flags, may not.
+    in_file = [*kinds, *_findable(experiment.set_aside, scripts)]
+    shared = [*((layer, in_file) for layer in experiment.layers[:-1]), (experiment.layers[-1], kinds)]
+    for layer, audience in shared:
+        _check_keys(layer, audience, [*OWN_KEYS, *LAYER_KEYS])
     if not kinds:
         raise InputError(f"name the rules to compare, as in --rules {','.join(plugins.names('rule'))}")
     variants: dict[str, Variant] = {}
     for kind, (_, own) in zip(kinds, experiment.entries, strict=True):
-        _check_keys([own], [kind], ["name", "seeds", "sweep", "tune"])
-        base, *overrides = (_fitted(layer, kind, kinds) for layer in shared)
+        _check_keys(own, [kind], ["name", "seeds", "sweep", "tune"])
+        base, *overrides = (_fitted(layer, kind, audience) for layer, audience in shared)
         layer = _merged([base, _fitted(own, kind, [kind]), *overrides])
         for variant in _expanded(experiment, plugins.name_of("rule", kind), layer, scripts):
             same = variants.setdefault(repr((variant.rule, sorted(variant.values.items()), layer.tune)), variant)
@@ -83,17 +88,24 @@ def _keys_of(kind: type) -> dict[str, str]:
     return {name: name for name in (*_SETTINGS, *(each.name for each in fields(kind) if each.init))}
 
 
-def _check_keys(layers: list[Layer], kinds: list[type], others: list[str]) -> None:
+def _findable(rules: list[Any], scripts: list[Any]) -> Iterator[type]:
+    for rule in rules:
+        with suppress(InputError):
+            yield plugins.find("rule", rule, scripts)
+
+
+def _check_keys(layer: Layer, kinds: list[type], others: list[str]) -> None:
     known = {name: name for name in _SETTINGS} | {name: name for kind in kinds for name in _keys_of(kind)}
-    for layer in layers:
-        for key in (*layer.values, *layer.sweep, *layer.tune):
-            if key == "threads":
-                raise InputError("threads is not part of an experiment: give --threads (in Python, to compare)")
-            name = plugins.choose(key.partition(".")[0], known | {other: other for other in others}, "key")
-            if name not in known:
-                raise InputError(f"{name} cannot stand there: in a file, it goes above the first [table]")
-        for key in layer.tune.keys() & _DATA_KEYS:
-            raise InputError(f"{key} cannot be tuned, because all candidates must see the same data: sweep it")
+    for key in (*layer.values, *layer.sweep, *layer.tune):
+        if key == "threads":
+            raise InputError("threads is not part of an experiment: give --threads (in Python, to compare)")
+        if key in OWN_KEYS and key not in known:
+            raise InputError(f"{key} is for the whole experiment: in a file, it goes above the first [table]")
+        name = plugins.choose(key.partition(".")[0], known | {other: other for other in others}, "key")
+        if name not in known:
+            raise InputError(f"{name} cannot stand there: in a file, it goes above the first [table]")
+    if fixed := sorted(layer.tune.keys() & _DATA_KEYS):
+        raise InputError(f"{fixed[0]} cannot be tuned, because all candidates must see the same data: sweep it")
 
 
 def _fitted(layer: Layer, kind: type, kinds: list[type]) -> Layer:
@@ -167,13 +179,12 @@ def _name(variants: list[Variant]) -> None:
         family = [variant for variant in variants if variant.rule == rule]
         keys = dict.fromkeys(key for variant in family for key in variant.values)
         varied = [key for key in keys if len({repr(variant.values.get(key)) for variant in family}) > 1]
-        grids = list(dict.fromkeys(repr(variant.candidates) for variant in family if variant.candidates))
-        mixed = len(grids) > 1 or not all(variant.candidates for variant in family)
+        mixed, taken = not all(variant.candidates for variant in family), Counter[str]()
         for variant in family:
             variant.distinctive = {key: variant.values[key] for key in varied if key in variant.values}
-            variant.label = f"{rule} {listed(variant.distinctive)}".strip()
-            if variant.candidates and mixed:
-                variant.label += " tuned" + f" {grids.index(repr(variant.candidates)) + 1}" * (len(grids) > 1)
+            label = f"{rule} {listed(variant.distinctive)}".strip() + " tuned" * bool(mixed and variant.candidates)
+            taken[label] += 1
+            variant.label = label if taken[label] == 1 else f"{label} ({taken[label]})"
 
 
 def _require_equal_tuning(variants: list[Variant]) -> None:

@@ -63,7 +63,7 @@ def _accuracy(comparison: Comparison) -> Iterator[str]:
     yield element(
         "p",
         f"Means over seeds, ± one standard deviation, on {sizes} test samples after the last epoch. Time to decision "
-        "runs until the answer takes the lead in spikes for good. Learning is wall-clock time on one thread.",
+        "runs until the answer takes the lead in spikes for good. Learning is CPU time, on one thread.",
         "note",
     )
     yield picture(figures.plot_accuracy(comparison), "Test accuracy of each seed, with the mean and standard deviation")

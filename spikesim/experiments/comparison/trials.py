@@ -2,10 +2,12 @@
 
 import base64
 import json
+import os
 import re
 from dataclasses import asdict, dataclass, field, replace
 from math import prod
 from pathlib import Path
+from time import perf_counter, thread_time
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from spikesim.checks import Array
 from spikesim.connectivity import Conv2d
 from spikesim.errors import FormatError, InputError, RunError, SpikesimError
 from spikesim.experiments.comparison.identity import DataPrint, files_of, key_of
+from spikesim.experiments.history import History
 from spikesim.experiments.settings import Settings
 from spikesim.experiments.trial import Result, run_trial
 from spikesim.io.output import replacing
@@ -57,29 +60,45 @@ class Record:
         return np.unpackbits(np.frombuffer(base64.b64decode(self.right), np.uint8), count=self.figures["test_samples"])
 
 
-def attempt(trial: Trial, remote: bool = False) -> tuple[str, Record]:
-    """Run a trial, on any machine. It writes no file, and a failure is a result like any other."""
-    settings = trial.settings
+def attempt(trial: Trial, owner: int | None = None) -> tuple[str, Record]:
+    """Run a trial for the process `owner`, or for another machine. It writes no file, and a failure is a result."""
+    settings, watch = trial.settings, _Watch(owner)
     try:
-        if files_of(settings) != trial.files or (remote and DataPrint.of(settings) != trial.data):
-            raise InputError(
-                "the worker's release of spikesim, plugins or data are not those the comparison began with"
-            )
-        if trial.tuning:
-            result = run_trial(replace(settings, test_limit=1))
-            kept = ("epochs", "train_seconds", "validation_accuracy")
-            return trial.key, Record({name: result.summary()[name] for name in kept})
-        return trial.key, _record_of(run_trial(settings, watch_test=True))
+        if files_of(settings) != trial.files or (owner is None and DataPrint.of(settings) != trial.data):
+            raise InputError("the worker's spikesim, plugins or data are not those that the comparison began with")
+        if not trial.tuning:
+            return trial.key, _record_of(run_trial(settings, progress=watch, watch_test=True), watch.seconds)
+        last = run_trial(replace(settings, test_limit=1), progress=watch).history.points[-1]
+        return trial.key, Record({"validation_accuracy": last.validation_accuracy, "train_seconds": watch.seconds[-1]})
     except (Exception, SystemExit) as error:
         return trial.key, Record.of_failure(error)
 
 
-def _record_of(result: Result) -> Record:
-    figures = result.summary() | {"weight_operations": _weight_operations(result)}
+class _Watch:
+    """Times learning in CPU seconds, so that a busy machine puts no rule behind. Ends an orphaned worker."""
+
+    def __init__(self, owner: int | None) -> None:
+        self.seconds: list[float] = []  # at each point of the history
+        self._owner, self._total = owner, 0.0
+        self._marks = (0.0, thread_time(), perf_counter())
+
+    def __call__(self, done: int, total: int, history: History) -> None:
+        if self._owner not in (None, os.getpid(), os.getppid()):
+            os._exit(1)
+        before, self._marks = self._marks, (history.seconds, thread_time(), perf_counter())
+        learning, cpu, wall = (now - then for now, then in zip(self._marks, before, strict=True))
+        self._total += learning * cpu / wall
+        if len(history.points) > len(self.seconds):
+            self.seconds.append(self._total)
+
+
+def _record_of(result: Result, seconds: list[float]) -> Record:
+    figures = result.summary() | {"train_seconds": seconds[-1], "weight_operations": _weight_operations(result)}
     if not result.settings.validation:
         figures["validation_accuracy"] = None
+    history = [row | {"seconds": cpu} for row, cpu in zip(result.history.rows(), seconds, strict=True)]
     right = base64.b64encode(np.packbits(result.test.predictions == result.test.labels).tobytes()).decode()
-    return Record(json.loads(json.dumps(figures)), result.history.rows(), right)
+    return Record(json.loads(json.dumps(figures)), history, right)
 
 
 def _weight_operations(result: Result) -> int:
