@@ -4,8 +4,7 @@ from spikesim.io.datasets import load_dataset
 from spikesim.io.network import load_network, save_network
 from spikesim.io.nir import read_nir, to_nir, write_nir
 from spikesim.io.nwb import to_neo, write_nwb
-from spikesim.io.raster_reader import read_raster, read_readings
-from spikesim.io.raster_writer import RasterWriter, write_raster
+from spikesim.io.raster import RasterWriter, read_raster, read_readings, write_raster
 from spikesim.io.recordings import ReadOptions, Recording, open_events, read_events
 from spikesim.io.simulation import load_checkpoint, save_checkpoint
 

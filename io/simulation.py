@@ -7,8 +7,8 @@ import numpy as np
 
 from spikesim.errors import InputError
 from spikesim.io import hdf5
-from spikesim.io.network import naming_the_file, read_network, write_network
-from spikesim.io.network_arrays import ArrayReader, ArrayWriter, write_array
+from spikesim.io.network.arrays import ArrayReader, ArrayWriter, write_array
+from spikesim.io.network.description import naming_the_file, read_network, write_network
 from spikesim.io.output import FilePath
 from spikesim.monitors import Trace, Window
 from spikesim.plugins import Plugins, classes

@@ -16,7 +16,7 @@ from spikesim.checks import Array, Shape
 from spikesim.errors import InputError
 from spikesim.events import Events
 from spikesim.spikes import Spikes
-from spikesim.transforms_compose import Compose, TransformLike, tonic_sensor
+from spikesim.transforms.compose import Compose, TransformLike, tonic_sensor
 
 Sample = Array | Events | Spikes
 
@@ -135,9 +135,7 @@ def _from_columns(samples: Any, labels: Any, shape: Shape | None) -> Dataset:
     if not (_is_sequence(samples) and _is_sequence(labels)):
         raise InputError("in (X, y), X must be a sequence of samples and y a sequence of labels")
     if len(samples) != len(labels) or not len(labels):
-        raise InputError(
-            f"X has {len(samples)} samples and y has {len(labels)} labels: give one label a sample"
-        )
+        raise InputError(f"X has {len(samples)} samples and y has {len(labels)} labels: give one label a sample")
     if hasattr(samples, "__array__") and (samples := np.asarray(samples)).dtype.kind in "biuf":
         samples = checks.finite(samples, "X")
         sizes = shape or samples.shape[1:] or (1,)
@@ -164,9 +162,7 @@ def _from_pairs(data: Any, shape: Shape | None) -> Dataset:
         shape = shape or _common_shape([extent for extent, _ in seen])
     numbers = _class_numbers(labels)
     names = getattr(data, "classes", None) if getattr(data, "target_transform", None) is None else None
-    classes = (
-        max(len(names), int(numbers.max()) + 1) if hasattr(names, "__len__") and names is not None else None
-    )
+    classes = max(len(names), int(numbers.max()) + 1) if hasattr(names, "__len__") and names is not None else None
     users = getattr(data, "users", None)  # tonic's DVSGesture
     return Dataset(partial(_load_pair, data, shape), numbers, shape, classes, users)
 
@@ -250,9 +246,7 @@ def _common_shape(extents: Sequence[Shape]) -> Shape:
     first = extents[0]
     for index, extent in enumerate(extents):
         if type(extent) is not type(first) or len(extent) != len(first):
-            raise InputError(
-                f"samples 0 and {index} are of different kinds, with shapes {first} and {extent}"
-            )
+            raise InputError(f"samples 0 and {index} are of different kinds, with shapes {first} and {extent}")
         if extent != first and not isinstance(first, _Bound):
             raise InputError(f"sample {index} has shape {extent}, but sample 0 has {first}")
     return tuple(np.max(extents, axis=0).tolist())

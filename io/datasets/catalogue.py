@@ -12,7 +12,7 @@ from spikesim.io.datasets.gesture import load_gesture
 from spikesim.io.datasets.mnist import load_mnist
 from spikesim.io.datasets.nmnist import load_nmnist
 from spikesim.io.datasets.through_tonic import CLASSIFICATION_SETS, OTHER_SETS, load_through_tonic
-from spikesim.transforms_compose import TransformLike
+from spikesim.transforms.compose import TransformLike
 
 _LOADERS: dict[str, Callable[[Folder, str], Dataset]] = {
     "mnist": load_mnist,
@@ -46,8 +46,6 @@ def _known_name(name: str) -> str:
     if wanted in names:
         return names[wanted]
     if wanted in map(plain, OTHER_SETS):
-        raise InputError(
-            f"tonic's {name} has no class for each sample: build it with tonic and simulate its events"
-        )
+        raise InputError(f"tonic's {name} has no class for each sample: build it with tonic and simulate its events")
     hints = [f"did you mean {names[near]!r}? " for near in difflib.get_close_matches(wanted, names, n=1)]
     raise InputError(f"no data set named {name!r}: {''.join(hints)}The names are {', '.join(DATASET_NAMES)}")

@@ -11,7 +11,7 @@ from spikesim.events import Events
 from spikesim.io.datasets.gesture_labels import Clip
 from spikesim.io.recordings import ReadOptions, aedat3, open_events, read_events
 from spikesim.io.recordings.source import Block, header_lines
-from spikesim.transforms_base import Sensor
+from spikesim.transforms.base import Sensor
 
 
 def read_sample(paths: Sequence[Path], options: ReadOptions, index: int) -> Events:
@@ -27,9 +27,7 @@ class ClipReader:
 
     def __init__(self, path: Path, sensor: Sensor) -> None:
         self._path, self._sensor = path, sensor
-        self._blocks: Array | None = (
-            None  # rows of: earliest time, latest time, first byte, last packet's byte
-        )
+        self._blocks: Array | None = None  # rows of: earliest time, latest time, first byte, last packet's byte
 
     def read(self, clip: Clip) -> Events:
         if self._blocks is None and (found := open_events(self._path).format) != "AEDAT 3.1":
@@ -46,9 +44,7 @@ class ClipReader:
         earliest, latest, begins, ends = self._blocks.T
         wanted = np.flatnonzero((latest >= clip.start) & (earliest < clip.end))
         if not len(wanted):
-            raise FormatError(
-                f"it has no events from {clip.start} to {clip.end} us, where a label says a clip is"
-            )
+            raise FormatError(f"it has no events from {clip.start} to {clip.end} us, where a label says a clip is")
         parts = []
         for events, end in self._blocks_from(int(begins[wanted[0]])):
             parts.append(events.select((events.t >= clip.start) & (events.t < clip.end)))

@@ -8,8 +8,8 @@ import numpy as np
 from spikesim import checks
 from spikesim.checks import Array, Shape
 from spikesim.connectivity import Conv2d, Dense, SumPool2d
-from spikesim.conversion_route import LinearMap
-from spikesim.conversion_steps import as_map, pooling, shape_after
+from spikesim.conversion.route import LinearMap
+from spikesim.conversion.steps import as_map, pooling, shape_after
 from spikesim.errors import InputError
 from spikesim.io.nir.files import kind
 from spikesim.limits import require_memory

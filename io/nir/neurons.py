@@ -7,7 +7,7 @@ import numpy as np
 
 from spikesim import plugins
 from spikesim.checks import Array, Shape
-from spikesim.conversion_route import one_if_equal
+from spikesim.conversion.route import one_if_equal
 from spikesim.errors import InputError
 from spikesim.io.nir.files import kind
 from spikesim.io.nir.linear import fitted

@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike
 
 from spikesim import checks
 from spikesim.checks import Array, Shape
-from spikesim.conversion_route import LinearMap, Route
+from spikesim.conversion.route import LinearMap, Route
 from spikesim.errors import FormatError, InputError
 from spikesim.io.nir import files, linear, neurons
 from spikesim.io.nir.files import Graph, kind

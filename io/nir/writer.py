@@ -9,8 +9,8 @@ import numpy as np
 
 from spikesim.checks import Array, Shape
 from spikesim.connectivity import Conv2d, Dense, Sparse, SumPool2d
-from spikesim.conversion_route import Route
-from spikesim.conversion_steps import as_map
+from spikesim.conversion.route import Route
+from spikesim.conversion.steps import as_map
 from spikesim.errors import InputError
 from spikesim.io import hdf5
 from spikesim.io.nir import export_neurons, files

@@ -8,7 +8,7 @@ from spikesim.cli.printing import print_facts, print_table
 from spikesim.units import format_us
 
 if TYPE_CHECKING:
-    from spikesim.io.network_outline import Link
+    from spikesim.io.network.outline import Link
 
 Facts = dict[str, Any]
 
@@ -18,7 +18,7 @@ _LONGEST_NOTE = 200
 def describe_network(path: Path, _: object) -> Facts:
     from math import prod
 
-    from spikesim.io.network_outline import read_outline
+    from spikesim.io.network.outline import read_outline
 
     outline = read_outline(path)
     connections = [_describe_connection(link) for link in outline.connections]

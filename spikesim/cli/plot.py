@@ -127,7 +127,7 @@ def _draw_raster(request: Request, output: Path) -> None:
 def _draw_network(request: Request, output: Path) -> None:
     if request.recording or (request.start, request.stop) != (None, None) or _is_animation(output):
         raise InputError(f"--input, --start, --stop and .gif are for spikes in time, but {request.file} is a network")
-    from spikesim.io.network_outline import read_outline
+    from spikesim.io.network.outline import read_outline
     from spikesim.plots.weights import plot_connections
 
     outline, wanted = read_outline(request.file), request.populations

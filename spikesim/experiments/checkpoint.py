@@ -13,7 +13,7 @@ from spikesim.checks import Array
 from spikesim.errors import FormatError, InputError
 from spikesim.experiments.history import History, Point
 from spikesim.io import hdf5
-from spikesim.io.network_arrays import write_array
+from spikesim.io.network.arrays import write_array
 from spikesim.io.output import FilePath
 
 KIND, VERSION = "checkpoint", 1

@@ -8,7 +8,7 @@ import numpy as np
 
 from spikesim.errors import InputError
 from spikesim.events import Events
-from spikesim.transforms_base import (
+from spikesim.transforms.base import (
     MAX_PIXELS,
     EventwiseTransform,
     Key,
@@ -87,9 +87,7 @@ class Downsample(EventwiseTransform):
 
     def convert(self, events: Events) -> Events:
         factor = np.int16(self.factor)
-        return changed(
-            events, x=events.x // factor, y=events.y // factor, shape=self.output_shape(events.shape)
-        )
+        return changed(events, x=events.x // factor, y=events.y // factor, shape=self.output_shape(events.shape))
 
 
 @dataclass

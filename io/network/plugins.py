@@ -9,12 +9,12 @@ import numpy as np
 from spikesim import plugins
 from spikesim.checks import Array
 from spikesim.errors import InputError
-from spikesim.io.network_arrays import ArrayReader, ArrayWriter
+from spikesim.io.network.arrays import ArrayReader, ArrayWriter
 from spikesim.parameters import Parameters, durations_us
 from spikesim.units import us
 
 
-def describe(kind: plugins.Kind, plugin: Parameters, arrays: ArrayWriter) -> dict[str, Any]:
+def describe_plugin(kind: plugins.Kind, plugin: Parameters, arrays: ArrayWriter) -> dict[str, Any]:
     values = {field.name: getattr(plugin, field.name) for field in fields(plugin) if field.init}
     return {
         "name": plugins.name_of(kind, type(plugin)),
@@ -23,7 +23,7 @@ def describe(kind: plugins.Kind, plugin: Parameters, arrays: ArrayWriter) -> dic
     }
 
 
-def restore(kind: plugins.Kind, description: dict[str, Any], arrays: ArrayReader, own: list[type]) -> Any:
+def restore_plugin(kind: plugins.Kind, description: dict[str, Any], arrays: ArrayReader, own: list[type]) -> Any:
     name = description["name"]
     if description["installed"]:
         # A user's class that merely shares the name must not stand in for an installed one, nor the reverse.

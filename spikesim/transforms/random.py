@@ -12,9 +12,9 @@ from numpy.random import Generator
 from spikesim import checks
 from spikesim.errors import InputError
 from spikesim.events import Events
-from spikesim.transforms_base import Key, Sensor, Transform, check_pixels, check_positive
-from spikesim.transforms_basic import Crop, Flip, Shift, TimeScale
-from spikesim.transforms_compose import Compose
+from spikesim.transforms.base import Key, Sensor, Transform, check_pixels, check_positive
+from spikesim.transforms.basic import Crop, Flip, Shift, TimeScale
+from spikesim.transforms.compose import Compose
 
 
 @dataclass

@@ -9,11 +9,10 @@ from numpy.typing import ArrayLike
 
 from spikesim import checks
 from spikesim.checks import Array
-from spikesim.compiled import compiled
 from spikesim.errors import InputError
 from spikesim.events import Events
-from spikesim.transforms_base import MAX_PIXELS, Key, Transform, check_positive, join, select
-from spikesim.transforms_compose import Compose
+from spikesim.transforms.base import MAX_PIXELS, Key, Transform, check_positive, join, select
+from spikesim.transforms.compose import Compose
 from spikesim.units import ms, second, to_us
 
 
@@ -30,6 +29,8 @@ class BackgroundFilter(Transform):
         to_us(self.window, "BackgroundFilter's window", minimum=1)
 
     def process(self, chunks: Iterator[Events], key: Key) -> Iterator[Events]:
+        from spikesim.transforms.noise_kernel import supported
+
         window, supported_until, first = to_us(self.window, "window"), None, 0
         for chunk in chunks:
             if not len(chunk):
@@ -40,21 +41,7 @@ class BackgroundFilter(Transform):
                 supported_until = np.zeros((chunk.shape[1] + 2, chunk.shape[2] + 2), np.int64)
                 first = int(chunk.t[0])
             x, y = np.ascontiguousarray(chunk.x), np.ascontiguousarray(chunk.y)
-            yield select(chunk, _supported(chunk.t - first, x, y, supported_until, window))
-
-
-@compiled
-def _supported(t: Array, x: Array, y: Array, supported_until: Array, window: int) -> Array:
-    keep = np.empty(len(t), np.bool_)
-    for event in range(len(t)):
-        top, left = np.uint16(y[event]), np.uint16(x[event])
-        own = supported_until[top + 1, left + 1]
-        keep[event] = t[event] < own
-        for row in range(3):
-            for column in range(3):
-                supported_until[top + row, left + column] = t[event] + window
-        supported_until[top + 1, left + 1] = own  # a pixel is no support to itself
-    return keep
+            yield select(chunk, supported(chunk.t - first, x, y, supported_until, window))
 
 
 @dataclass

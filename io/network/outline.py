@@ -7,8 +7,8 @@ from spikesim import checks
 from spikesim.checks import Shape
 from spikesim.connectivity import Wiring
 from spikesim.io import hdf5
-from spikesim.io.network import KIND, VERSION, Description, naming_the_file, read_description, read_step
-from spikesim.io.network_arrays import ArrayReader
+from spikesim.io.network.arrays import ArrayReader
+from spikesim.io.network.description import KIND, VERSION, Description, naming_the_file, read_description, read_step
 from spikesim.io.output import FilePath
 from spikesim.units import format_us
 

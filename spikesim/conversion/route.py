@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from spikesim.checks import Array, Shape
 from spikesim.connectivity import Connectivity, Conv2d, Dense, Sparse, SumPool2d
-from spikesim.conversion_steps import Synapses, apply, as_map, shape_after, synapses_of
+from spikesim.conversion.steps import Synapses, apply, as_map, shape_after, synapses_of
 from spikesim.limits import require_memory
 
 

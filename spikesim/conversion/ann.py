@@ -12,8 +12,8 @@ from spikesim import checks, plugins
 from spikesim.checks import Array, Shape
 from spikesim.coding import Potential, Rate, intensities, to_dict
 from spikesim.connectivity import Conv2d, Dense, SumPool2d
-from spikesim.conversion_route import LinearMap, Route, one_if_equal
-from spikesim.conversion_steps import shape_after
+from spikesim.conversion.route import LinearMap, Route, one_if_equal
+from spikesim.conversion.steps import shape_after
 from spikesim.dataset import Dataset
 from spikesim.errors import InputError
 from spikesim.limits import require_memory

@@ -16,8 +16,8 @@ from spikesim.checks import Array, Shape
 from spikesim.errors import FormatError, InputError
 from spikesim.io import hdf5
 from spikesim.io.output import FilePath
-from spikesim.io.raster_layout import KIND, VERSION
-from spikesim.io.raster_populations import ForeignPopulation, OwnPopulation, Population, Selection
+from spikesim.io.raster.layout import KIND, VERSION
+from spikesim.io.raster.populations import ForeignPopulation, OwnPopulation, Population, Selection
 from spikesim.readings import Readings, TraceReadings, WindowReadings
 from spikesim.spikes import Raster, Spikes, StoredSpikes
 from spikesim.units import MAX_TIME, format_us, to_us

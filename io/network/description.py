@@ -14,8 +14,9 @@ from spikesim import checks
 from spikesim.connectivity import Connectivity, Conv2d, Dense, Sparse, SumPool2d
 from spikesim.drives import Drive, Poisson, StepCurrent
 from spikesim.errors import FormatError, InputError
-from spikesim.io import hdf5, network_plugins
-from spikesim.io.network_arrays import ArrayReader, ArrayWriter, write_array
+from spikesim.io import hdf5
+from spikesim.io.network.arrays import ArrayReader, ArrayWriter, write_array
+from spikesim.io.network.plugins import as_durations, describe_plugin, restore_plugin
 from spikesim.io.output import FilePath
 from spikesim.network import Connection, Network
 from spikesim.plugins import Plugins, classes
@@ -80,7 +81,7 @@ def read_network(source: hdf5.Source, own: list[type]) -> Network:
         for group in description["populations"]:
             _add_population(net, group, arrays, own)
         for link in description["connections"]:
-            rule = link["rule"] and network_plugins.restore("rule", link["rule"], arrays, own)
+            rule = link["rule"] and restore_plugin("rule", link["rule"], arrays, own)
             chain = [read_step(step, arrays) for step in link["chain"]]
             net.connect(link["pre"], link["post"], chain, link["delay_us"] * us, rule)
         for drive in description["drives"]:
@@ -102,7 +103,7 @@ def _describe_population(group: Population, arrays: ArrayWriter) -> Description:
     return {
         "name": group.name,
         "shape": group.shape,
-        "model": network_plugins.describe("model", group.model, arrays),
+        "model": describe_plugin("model", group.model, arrays),
         "grid_us": _microseconds(group.grid),
         "winner_take_all": group.winner_take_all and asdict(group.winner_take_all),
         "initial": {variable: arrays.add(values) for variable, values in group.initial.items()},
@@ -113,7 +114,7 @@ def _add_population(net: Network, group: Description, arrays: ArrayReader, own: 
     net.population(
         group["name"],
         group["shape"],
-        network_plugins.restore("model", group["model"], arrays, own),
+        restore_plugin("model", group["model"], arrays, own),
         grid=_duration(group["grid_us"]),
         winner_take_all=group["winner_take_all"] and WinnerTakeAll(**group["winner_take_all"]),
         initial={variable: arrays.read(values) for variable, values in group["initial"].items()},
@@ -126,7 +127,7 @@ def _describe_connection(link: Connection, arrays: ArrayWriter) -> Description:
         "pre": link.pre.name,
         "post": link.post.name,
         "delay_us": link.delay // us,
-        "rule": link.rule and network_plugins.describe("rule", link.rule, arrays),
+        "rule": link.rule and describe_plugin("rule", link.rule, arrays),
         "chain": [_describe_step(step, arrays) for step in link.chain],
     }
 
@@ -177,7 +178,7 @@ def _describe_drive(drive: Drive, arrays: ArrayWriter) -> Description:
 def _read_drive(drive: Description, arrays: ArrayReader) -> Drive:
     match drive["kind"]:
         case "StepCurrent":
-            times = network_plugins.as_durations(arrays.read(drive["times_us"]))
+            times = as_durations(arrays.read(drive["times_us"]))
             return StepCurrent(times, arrays.read(drive["values"]))
         case "Poisson":
             return Poisson(arrays.read(drive["rate_hz"]), arrays.read(drive["weight"]), _duration(drive["grid_us"]))

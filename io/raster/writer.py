@@ -18,7 +18,7 @@ from spikesim.checks import Shape
 from spikesim.errors import InputError
 from spikesim.io import hdf5
 from spikesim.io.output import FilePath
-from spikesim.io.raster_layout import RasterFile, columns, description
+from spikesim.io.raster.layout import RasterFile, columns, description
 from spikesim.readings import Readings
 from spikesim.spikes import Raster, Spikes
 from spikesim.units import format_us

@@ -98,9 +98,7 @@ class Stream:
                 )
             if len(chunk):
                 if latest is not None and chunk.t[0] < latest:
-                    raise InputError(
-                        f"chunk {number} starts at {chunk.t[0]}, but an earlier one reached {latest} us"
-                    )
+                    raise InputError(f"chunk {number} starts at {chunk.t[0]}, but an earlier one reached {latest} us")
                 latest = chunk.t[-1]
             yield chunk
 

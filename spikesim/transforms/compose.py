@@ -10,7 +10,7 @@ import numpy as np
 from spikesim.checks import Array
 from spikesim.errors import InputError
 from spikesim.events import Events
-from spikesim.transforms_base import Key, Sensor, Transform, join, require_events
+from spikesim.transforms.base import Key, Sensor, Transform, join, require_events
 
 TransformLike = Transform | Callable[[Any], Any] | Sequence["TransformLike"]
 

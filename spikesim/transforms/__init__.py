@@ -1,10 +1,10 @@
 """Preparing event streams without frames. Every transform is imported from here."""
 
-from spikesim.transforms_base import EventwiseTransform, Stream, Transform
-from spikesim.transforms_basic import Crop, Downsample, Flip, MergePolarities, Shift, Slice, TimeScale
-from spikesim.transforms_compose import Compose, Tonic
-from spikesim.transforms_noise import BackgroundFilter, DropHotPixels, DropPixels, find_hot_pixels
-from spikesim.transforms_random import RandomCrop, RandomFlip, RandomShift, RandomTimeScale
+from spikesim.transforms.base import EventwiseTransform, Stream, Transform
+from spikesim.transforms.basic import Crop, Downsample, Flip, MergePolarities, Shift, Slice, TimeScale
+from spikesim.transforms.compose import Compose, Tonic
+from spikesim.transforms.noise import BackgroundFilter, DropHotPixels, DropPixels, find_hot_pixels
+from spikesim.transforms.random import RandomCrop, RandomFlip, RandomShift, RandomTimeScale
 
 __all__ = [
     "BackgroundFilter",
