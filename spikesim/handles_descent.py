@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from spikesim import checks
 from spikesim.checks import Array
 from spikesim.errors import InputError
-from spikesim.native import Struct, aligned_zeros, compile_kernel, hook, load, simd, store
+from spikesim.native import Struct, aligned_zeros, compile_kernel, hook
+from spikesim.native.intrinsics import load, simd, store
 from spikesim.window_rule import Optimiser
 
 step = hook("step")

@@ -7,22 +7,15 @@ marks the sources that are wanted.
 from typing import Any
 
 from spikesim.checks import Array
-from spikesim.native import simd
-from spikesim.native.intrinsics import intrinsic
+from spikesim.native.intrinsics import add_in_any_order, simd
 
 REPORTS_IN_CACHE = 128
-
-
-@intrinsic
-def _add_in_any_order(typing: Any, total: Any, term: Any) -> Any:
-    """`total + term`, with leave to regroup the sum into vector lanes."""
-    return term(term, term), lambda context, builder, _, args: builder.fadd(*args, flags=("reassoc", "contract"))
 
 
 def _dot(a: Array, first_a: int, b: Array, first_b: int, length: int, zero: float) -> float:
     total = zero
     for k in range(length):
-        total = _add_in_any_order(total, a[first_a + k] * b[first_b + k])
+        total = add_in_any_order(total, a[first_a + k] * b[first_b + k])
     return total
 
 

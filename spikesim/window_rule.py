@@ -75,6 +75,7 @@ class Task:
     duration: timedelta  # of a typical sample
     batch: int
     instants: float  # how many different times a sample's spikes have: no neuron can fire more often
+    overlap: float = 0.0  # the share of the input's power that lies in its mean: 0.4 for handwritten digits
 
 
 @dataclass(frozen=True)

@@ -87,7 +87,10 @@ def task_of(surveyed: list[tuple[Stimulus, timedelta]], batch: int) -> Task:
     """Its duration is one that nine in ten samples fit."""
     duration = sorted(duration for _, duration in surveyed)[len(surveyed) * 9 // 10]
     instants = np.median([np.count_nonzero(np.diff(spikes.t)) + 1 for spikes, _ in surveyed])
-    return Task(duration, batch, float(instants))
+    addresses = [spikes.address if isinstance(spikes, Events) else spikes.index for spikes, _ in surveyed]
+    power = sum(float(np.square(np.bincount(each)).sum()) for each in addresses)
+    shared = float(np.square(np.bincount(np.concatenate(addresses))).sum()) / len(surveyed)
+    return Task(duration, batch, float(instants), shared / max(power, 1))
 
 
 def holds_arrays(data: Dataset) -> bool:

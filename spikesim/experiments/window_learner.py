@@ -27,6 +27,7 @@ from spikesim.window_rule import WindowRule
 
 _LARGEST_BATCH, _FEWEST_BATCHES = 25, 100  # by default, and in an epoch
 _FEWEST_SAMPLES, _MOST_REPEATS = 10_000, 10  # a smaller data set gets that many times the rule's epochs
+_USUAL_OVERLAP = 0.5
 _DIVERGED = 100  # times the starting weights
 
 
@@ -119,7 +120,9 @@ class WindowLearner(Learner):
                 Showing(sim, watch, encoder), lambda: Showing(sim.twin(), watch, encoder), self.setup.threads
             )
         self._gain = self.rule.gain(task)
-        self._rate = self.rule.learning_rate or self._optimiser.rate_for(self._gain)
+        # Where samples are much alike, their gradients add up along the mean input, and soon silence a layer.
+        caution = (_USUAL_OVERLAP / max(task.overlap, _USUAL_OVERLAP)) ** 2
+        self._rate = self.rule.learning_rate or caution * self._optimiser.rate_for(self._gain)
 
     def learn(self, lessons: Sequence[Lesson], progress: float) -> Outcome:
         rate = self._rate * (self.rule.schedule.factor(progress) if self.rule.schedule else 1)
