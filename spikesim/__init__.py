@@ -1,7 +1,6 @@
 """An exact, event-driven spiking-network simulator."""
 
 from pkgutil import extend_path
-from typing import TYPE_CHECKING
 
 # Without this, a prompt opened in a checkout hides the installed `models`, `learning` and `io`.
 __path__ = extend_path(__path__, __name__)
@@ -15,23 +14,11 @@ from spikesim.monitors import Trace, Window
 from spikesim.network import Connection, Network
 from spikesim.parameters import Duration, PerNeuron
 from spikesim.population import Input, Population, WinnerTakeAll
+from spikesim.simulator import Simulator
 from spikesim.spike_rule import SpikeRule, SpikeTrace
 from spikesim.spikes import Raster, Spikes
 from spikesim.units import ms, second, us
 from spikesim.version import __version__
-
-if TYPE_CHECKING:
-    from spikesim.simulator import Simulator
-else:
-
-    def __getattr__(name: str) -> object:
-        """Importing numba takes longer than all the rest, so it waits until a simulator is asked for."""
-        if name != "Simulator":
-            raise AttributeError(f"module 'spikesim' has no attribute {name!r}")
-        from spikesim.simulator import Simulator
-
-        return Simulator
-
 
 __all__ = [
     "Connection",

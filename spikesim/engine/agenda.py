@@ -7,8 +7,9 @@ import numpy as np
 
 from spikesim.checks import Array
 from spikesim.engine.queue import NEVER
-from spikesim.native import Struct, aligned_zeros, call
+from spikesim.native import Struct, aligned_zeros
 from spikesim.native.compiler import Kernel
+from spikesim.native.intrinsics import call
 
 POLL = -NEVER  # nothing is due at this time, so a kernel called with it only says when it next is
 

@@ -10,7 +10,8 @@ from spikesim.engine.cells import Cells
 from spikesim.engine.inbox import block_of, holds, touch
 from spikesim.engine.log import Log
 from spikesim.engine.port import Port, arrived, pooled_source, reinforce, transmit
-from spikesim.native import Struct, aligned_zeros, simd
+from spikesim.native import Struct, aligned_zeros
+from spikesim.native.intrinsics import simd
 from spikesim.network import Connection
 from spikesim.sorting import first_positions
 

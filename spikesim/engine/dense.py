@@ -10,7 +10,8 @@ from spikesim.engine.cells import Cells
 from spikesim.engine.inbox import LANES, padded
 from spikesim.engine.log import Log
 from spikesim.engine.port import PLASTIC, Port, arrived, pooled_source, reinforce, transmit
-from spikesim.native import aligned_zeros, prefetch, simd
+from spikesim.native import aligned_zeros
+from spikesim.native.intrinsics import prefetch, simd
 from spikesim.network import Connection
 
 _SPIKE_WORK = 100

@@ -6,7 +6,8 @@ from spikesim.engine.cells import Cells
 from spikesim.engine.inbox import block_of, index_of
 from spikesim.engine.log import Log
 from spikesim.engine.randomness import random_bits, random_fraction
-from spikesim.native import hook, load, simd, store
+from spikesim.native import hook
+from spikesim.native.intrinsics import load, simd, store
 
 fire = hook("fire")
 COMPETES, RESETS_OTHERS, RESTS_OTHERS = hook("COMPETES"), hook("RESETS_OTHERS"), hook("RESTS_OTHERS")

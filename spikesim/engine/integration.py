@@ -4,7 +4,8 @@ import numpy as np
 
 from spikesim.engine.cells import Cells
 from spikesim.model import Neuron
-from spikesim.native import hook, load, lowest_bit, nonzero_bits, simd, store
+from spikesim.native import hook
+from spikesim.native.intrinsics import load, lowest_bit, nonzero_bits, simd, store
 
 advance, receive = hook("advance"), hook("receive")
 REAL, HOLDS, REFRACTORY = hook("REAL"), hook("HOLDS"), hook("REFRACTORY")

@@ -8,7 +8,8 @@ import numpy as np
 
 from spikesim.checks import Array
 from spikesim.errors import InputError
-from spikesim.native import Struct, aligned_zeros, hook, load, scale, simd
+from spikesim.native import Struct, aligned_zeros, hook
+from spikesim.native.intrinsics import load, scale, simd
 from spikesim.spike_rule import SpikeRule, SpikeTrace
 from spikesim.units import MAX_TIME
 

@@ -18,7 +18,8 @@ from spikesim.engine.inbox import Inbox, block_of, expect, touch
 from spikesim.engine.queue import NEVER
 from spikesim.engine.randomness import random_bits, random_fraction
 from spikesim.errors import InputError
-from spikesim.native import aligned_zeros, at, bit_count, compile_kernel, hook, simd
+from spikesim.native import aligned_zeros, compile_kernel, hook
+from spikesim.native.intrinsics import at, bit_count, simd
 from spikesim.units import MAX_TIME
 
 THINNED = hook("THINNED")
@@ -106,7 +107,8 @@ def _deal(counts: Array, total: int, key: int) -> None:
     """Halve again and again: of n spikes, as many go left as there are ones among n random bits."""
     counts[0], width, draw = total, len(counts), 0
     while width > 1:
-        for segment in range(0, len(counts), width):
+        for number in range(len(counts) // width):
+            segment = number * width
             words, rest = counts[segment] >> 6, counts[segment] & 63
             left = bit_count(random_bits(key, draw) & ~(-1 << rest))
             for word in range(words):

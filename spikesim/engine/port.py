@@ -19,8 +19,9 @@ from spikesim.engine.inbox import slot_of
 from spikesim.engine.log import Log
 from spikesim.engine.plasticity import Plasticity, move_traces, new_weight, note_spike
 from spikesim.engine.queue import NEVER
-from spikesim.native import Struct, at, compile_kernel, hook
+from spikesim.native import Struct, compile_kernel, hook
 from spikesim.native.compiler import Kernel
+from spikesim.native.intrinsics import at
 from spikesim.network import Connection
 
 fan_out, fan_in, PLASTIC = hook("fan_out"), hook("fan_in"), hook("PLASTIC")

@@ -6,7 +6,8 @@ import numpy as np
 
 from spikesim.engine.cells import Cells
 from spikesim.engine.queue import NEVER, schedule
-from spikesim.native import hook, load, simd
+from spikesim.native import hook
+from spikesim.native.intrinsics import load, simd
 
 crossing, PREDICTS = hook("crossing"), hook("PREDICTS")
 

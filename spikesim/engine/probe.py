@@ -8,8 +8,9 @@ from spikesim.checks import Array
 from spikesim.engine.cells import Cells
 from spikesim.engine.inbox import block_of
 from spikesim.engine.integration import clock_of, coast
-from spikesim.native import Struct, compile_kernel, load, store
+from spikesim.native import Struct, compile_kernel
 from spikesim.native.compiler import Kernel
+from spikesim.native.intrinsics import load, store
 
 _SAMPLE_WORK = 50
 

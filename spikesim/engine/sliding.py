@@ -4,7 +4,8 @@ import numpy as np
 
 from spikesim.checks import Array
 from spikesim.engine.log import Log
-from spikesim.native import Struct, compile_kernel, simd
+from spikesim.native import Struct, compile_kernel
+from spikesim.native.intrinsics import simd
 
 
 class Slider(Struct):

@@ -11,7 +11,7 @@ from spikesim.engine.cells import Cells
 from spikesim.engine.inbox import Inbox, block_of, expect, holds, slot_of, touch
 from spikesim.engine.log import Log
 from spikesim.engine.port import Port, arrived, pooled_source, reinforce, transmit
-from spikesim.native import prefetch
+from spikesim.native.intrinsics import prefetch
 from spikesim.network import Connection
 from spikesim.sorting import first_positions, stable_order
 

@@ -18,7 +18,7 @@ from spikesim.engine.port import Port
 from spikesim.engine.queue import NEVER, Queue
 from spikesim.engine.scheduler import SPIKES_PER_TURN, Stage
 from spikesim.native import Struct, aligned_zeros, compile_kernel
-from spikesim.native.atomics import atomic_raise, atomic_read, yield_core
+from spikesim.native.intrinsics import atomic_raise, atomic_read, yield_core
 
 _LINE = 8  # int64s in a cache line: what threads write is kept this far apart
 _CLAIMED, _DONE, _DUE = 0, 1, 2  # a share's line on the board; the first two are window numbers

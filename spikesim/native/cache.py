@@ -1,42 +1,33 @@
-"""Numba's disk cache, with a checksum beside each entry: numba itself would run damaged machine code."""
+"""Keeps kernels on disk as machine code, and loads them without numba, whose import alone takes half a second.
+
+An entry is a checksum and an object file. One that is damaged, or half written by another process, is compiled anew.
+"""
 
 import hashlib
-from collections.abc import Callable
+import os
 from contextlib import suppress
 from pathlib import Path
-from types import FunctionType
-from typing import TypeVar
 
-from numba.core.caching import FunctionCache
+import platformdirs
 
-_Compiled = TypeVar("_Compiled")
+_CHECKSUM_BYTES = 32
 
 
-def through_cache(function: FunctionType, compile_it: Callable[[bool], _Compiled]) -> _Compiled:
-    """`compile_it(cache)`, with `cache` true unless there is no folder to keep one in."""
-    try:
-        folder = Path(FunctionCache(function).cache_path)
-    except RuntimeError:
-        return compile_it(False)
-    entry = f"{Path(function.__code__.co_filename).stem}.{function.__qualname__}-{function.__code__.co_firstlineno}"
-    seal = folder / f"{entry}.sha256"
+def _path(name: str) -> Path:
+    folder = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("spikesim")
+    return Path(folder) / "kernels" / f"{name}.kernel"
 
-    def files() -> list[Path]:
-        return sorted(folder.glob(f"{entry}.*.nb[ic]"))
 
-    def checksum() -> bytes:
-        return hashlib.sha256(b"".join(file.read_bytes() for file in files())).digest()
-
-    sealed = b""
+def read(name: str) -> bytes | None:
     with suppress(OSError):
-        sealed = seal.read_bytes()
-    try:
-        if sealed != checksum():
-            for file in files():
-                file.unlink(missing_ok=True)
-        compiled = compile_it(True)
-        if sealed != (latest := checksum()):
-            seal.write_bytes(latest)
-    except OSError:  # a full disk, or another process at work on this entry
-        return compile_it(False)
-    return compiled
+        entry = _path(name).read_bytes()
+        if hashlib.sha256(code := entry[_CHECKSUM_BYTES:]).digest() == entry[:_CHECKSUM_BYTES]:
+            return code
+    return None
+
+
+def write(name: str, code: bytes) -> None:
+    """Without a writable folder, each process compiles for itself."""
+    with suppress(OSError):
+        _path(name).parent.mkdir(parents=True, exist_ok=True)
+        _path(name).write_bytes(hashlib.sha256(code).digest() + code)

@@ -1,39 +1,29 @@
-"""Compiles a kernel together with the plugin hooks and helpers it reaches, through numba's disk cache.
+"""Compiles a kernel together with the plugin hooks and helpers it reaches, through a disk cache.
 
-Numba's cache notices an edit only in the kernel's own file. So each function is copied with its hooks filled
-in, and named after a digest of all it reaches: an edit anywhere gives a new name, and so a new compilation.
+Each function is copied with its hooks filled in, and named after a digest of all it reaches: an edit anywhere, in any
+file, gives a new name, and so a new compilation.
 """
 
 import ctypes
 import dis
 import hashlib
 import math
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
 from types import CellType, CodeType, FunctionType, ModuleType
 from typing import Any
 
-import numba
 import numpy as np
 
 from spikesim.errors import InputError
-from spikesim.native import exponential
-from spikesim.native.cache import through_cache
-from spikesim.native.lowering import StructType
+from spikesim.native import cache as disk
+from spikesim.native import intrinsics
 from spikesim.native.structs import Struct
 
-# Kernels never allocate, so they need no reference counting; numpy's error model lets division vectorise.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
-_INLINED = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, **_OPTIONS}
-_VECTORISED = {
-    id(math.exp): exponential.exp,
-    id(np.exp): exponential.exp,
-    id(math.expm1): exponential.expm1,
-    id(np.expm1): exponential.expm1,
-}
+_VECTORISED = (math.exp, np.exp, math.expm1, np.expm1)
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64)  # releases the GIL
 
 _helpers: dict[str, Any] = {}
@@ -53,9 +43,8 @@ def hook(name: str) -> Any:
 class Kernel:
     """Machine code for `function(struct, argument: int) -> int`."""
 
-    def __init__(self, compiled: Any) -> None:
-        self._compiled = compiled
-        self.address: int = compiled.address
+    def __init__(self, address: int, owner: object) -> None:
+        self.address, self._owner = address, owner
         self._call = _PROTOTYPE(self.address)
 
     def __call__(self, struct: Struct, argument: int) -> int:
@@ -66,29 +55,27 @@ def compile_kernel(
     function: Callable[[Any, int], int], struct: Struct, hooks: Mapping[str, Any], owner: str = "a kernel"
 ) -> Kernel:
     """`function` for structs laid out like `struct`. `owner` is what an error in a hook is blamed on."""
+    from spikesim.native import machine
+
     layout = struct.layout()
-    salt = f"{layout} {_own_source()} {numba.config.BOUNDSCHECK}"
+    salt = f"{layout} {_own_source()} {machine.processor()} {os.environ.get('NUMBA_BOUNDSCHECK')}"
     digest, make_copy = _Linker(hooks, owner).copy(function, salt)
     if digest not in _kernels:
-        try:
-            _kernels[digest] = Kernel(_compile(make_copy(), numba.int64(StructType(layout), numba.int64)))
-        except numba.core.errors.NumbaError as error:
-            raise InputError(f"{owner} cannot be compiled: {_first_cause(error)}") from error
-        except KeyError as error:  # how numba says that a record has no such field
-            raise InputError(f"{owner} cannot be compiled: a hook uses {error}, no parameter or variable") from error
+        name = f"{function.__name__}-{digest}"
+        if (code := disk.read(name)) is None:
+            compiled = _translation().kernel(make_copy(), layout, owner)
+            _kernels[digest] = Kernel(compiled.address, compiled)
+            if (code := machine.object_code(compiled.inspect_llvm(), compiled.native_name)) is not None:
+                disk.write(name, code)
+        if code is not None:
+            _kernels[digest] = Kernel(*machine.load(code))
     return _kernels[digest]
 
 
-def _compile(function: FunctionType, signature: Any) -> Any:
-    return through_cache(function, lambda cache: numba.cfunc(signature, cache=cache, **_OPTIONS)(function))
+def _translation() -> Any:
+    from spikesim.native import translation
 
-
-def _first_cause(error: Exception) -> str:
-    """Numba wraps the cause in a report for each function above it; keep the cause and its line."""
-    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
-    place = next((line for line in lines if line.startswith('File "')), "")
-    causes = [after for before, after in pairwise(lines) if "Failed in nopython" in before]
-    return f"{(causes or lines)[-1]} {place}".rstrip(": ")
+    return translation
 
 
 @cache
@@ -143,9 +130,10 @@ class _Linker:
         """`names` are the attributes that the function which uses `value` may read from it."""
         if isinstance(value, _Hook):
             return self._link(self._hooks[value.name], names)
-        value = _VECTORISED.get(id(value), value)
-        if numba.extending.is_jitted(value):
-            value = value.py_func
+        if any(value is exact for exact in _VECTORISED) or getattr(value, "__module__", "") == intrinsics.__name__:
+            return f"intrinsic {value.__name__}", lambda: _translation().intrinsic(value.__name__)
+        if type(value).__module__.startswith("numba"):
+            value = getattr(value, "py_func", value)
         if isinstance(value, FunctionType) and not value.__module__.startswith(("numpy", "numba")):
             return self._link_function(value)
         if isinstance(value, ModuleType) and value not in inside:
@@ -167,7 +155,7 @@ class _Linker:
 
             def make() -> Any:
                 if digest not in _helpers:
-                    _helpers[digest] = numba.njit(**_INLINED)(make_copy())
+                    _helpers[digest] = _translation().inlined(make_copy())
                 return _helpers[digest]
 
             self._functions[function] = digest, make

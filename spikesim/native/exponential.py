@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from llvmlite import ir
 from numba.core import types
 
-from spikesim.native.intrinsics import intrinsic
+from spikesim.native.generators import intrinsic
 
 
 class _Format(NamedTuple):

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 SCRIPT = """
+import sys
 from dataclasses import dataclass
 import spikesim as ss
 import settings
@@ -25,7 +26,7 @@ class Amplifier(ss.Model):
 
 net = ss.Network()
 net.connect(net.input("in", 1), net.population("out", 1, Amplifier({threshold})), ss.Dense([[1.0]]))
-print("spikes", len(ss.Simulator(net).run(ss.Spikes(range(12), [0] * 12))["out"]))
+print("spikes", len(ss.Simulator(net).run(ss.Spikes(range(12), [0] * 12))["out"]), "numba" in sys.modules)
 """
 
 
@@ -37,25 +38,25 @@ def folder(tmp_path_factory):
 def start(folder, gain=1, scale=1, threshold=12, **environment):
     (folder / "script.py").write_text(SCRIPT.format(gain=gain, threshold=threshold))
     (folder / "settings.py").write_text(f"SCALE = {scale}")
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache"), "NUMBA_DEBUG_CACHE": "1"} | environment
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(folder / "cache")} | environment
     command = [sys.executable, "-B", folder / "script.py"]
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
 
 
 def result(process):
-    """The number of spikes, and of kernels that were compiled and saved."""
+    """The number of spikes, and whether anything had to be compiled."""
     output, _ = process.communicate(timeout=120)
     assert process.returncode == 0
-    return int(output.split()[-1]), output.count("data saved")
+    return int(output.split()[1]), output.split()[2] == "True"
 
 
 def test_the_cache_is_used_and_follows_edits(folder):
     first, second = start(folder), start(folder)  # two first runs at once
     assert result(first)[0] == result(second)[0] == 1
-    assert result(start(folder)) == (1, 0)
-    assert result(start(folder, threshold=6)) == (2, 0)  # a parameter is data
-    assert result(start(folder, gain=3)) == (3, 1)  # an edit to a helper
-    assert result(start(folder, scale=4)) == (4, 1)  # an edit to another module
+    assert result(start(folder)) == (1, False)
+    assert result(start(folder, threshold=6)) == (2, False)  # a parameter is data
+    assert result(start(folder, gain=3)) == (3, True)  # an edit to a helper
+    assert result(start(folder, scale=4)) == (4, True)  # an edit to another module
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: data.replace(b"\xc3", b"\xcc")])
@@ -66,4 +67,4 @@ def test_a_damaged_cache_is_rebuilt(folder, damage):
     for file in files:
         file.write_bytes(damage(file.read_bytes()))
     assert result(start(folder))[0] == 1
-    assert result(start(folder)) == (1, 0)
+    assert result(start(folder)) == (1, False)

@@ -1,0 +1,49 @@
+"""Object code for this processor: makes it from LLVM's text, and loads it."""
+
+import ctypes
+from functools import cache
+from typing import Any
+
+from llvmlite import binding as llvm
+
+_ENTRY = "kernel"
+
+
+@cache
+def processor() -> tuple[str, str]:
+    """Its name and its features."""
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+
+
+def _target() -> Any:
+    name, features = processor()
+    return llvm.Target.from_default_triple().create_target_machine(name, features, opt=3, codemodel="large", jit=True)
+
+
+def object_code(assembly: str, entry: str) -> bytes | None:
+    """The function `entry` and all it calls; None if that needs more than the C library, such as numba's runtime."""
+    module, target = llvm.parse_assembly(assembly), _target()
+    for symbol in (*module.functions, *module.global_variables):
+        if not symbol.is_declaration and symbol.name != entry:
+            symbol.linkage = "internal"
+    module.get_function(entry).name = _ENTRY
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_ipsccp_pass()  # drops numba's code for exceptions, where none can arise
+    passes.add_simplify_cfg_pass()
+    passes.add_global_dead_code_eliminate_pass()
+    passes.run(module, llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options()))
+    needed = [symbol.name for symbol in module.functions if symbol.is_declaration]
+    portable = all(name.startswith("llvm.") or hasattr(ctypes.CDLL(None), name) for name in needed)
+    if not portable or any(symbol.name.startswith(("numba.", ".const.pickle")) for symbol in module.global_variables):
+        return None
+    return target.emit_object(module)
+
+
+def load(code: bytes) -> tuple[int, object]:
+    """The address of the code's function, and what keeps it there."""
+    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), _target())
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return engine.get_function_address(_ENTRY), engine

@@ -1,0 +1,40 @@
+"""Hands functions to numba. This is imported only when a kernel is not in the cache."""
+
+from itertools import pairwise
+from types import FunctionType
+from typing import Any
+
+import numba
+
+from spikesim.errors import InputError
+from spikesim.native import exponential, generators
+from spikesim.native.lowering import StructType
+from spikesim.native.structs import Layout
+
+# Kernels never allocate, so they need no reference counting; numpy's error model lets division vectorise.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+
+def intrinsic(name: str) -> Any:
+    return getattr(exponential if name in ("exp", "expm1") else generators, name)
+
+
+def inlined(function: FunctionType) -> Any:
+    return numba.njit(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+
+
+def kernel(function: FunctionType, layout: Layout, owner: str) -> Any:
+    try:
+        return numba.cfunc(numba.int64(StructType(layout), numba.int64), **_OPTIONS)(function)
+    except numba.core.errors.NumbaError as error:
+        raise InputError(f"{owner} cannot be compiled: {_first_cause(error)}") from error
+    except KeyError as error:  # how numba says that a record has no such field
+        raise InputError(f"{owner} cannot be compiled: a hook uses {error}, no parameter or variable") from error
+
+
+def _first_cause(error: Exception) -> str:
+    """Numba wraps the cause in a report for each function above it; keep the cause and its line."""
+    lines = [line.strip() for line in str(error).splitlines() if line.strip()]
+    place = next((line for line in lines if line.startswith('File "')), "")
+    causes = [after for before, after in pairwise(lines) if "Failed in nopython" in before]
+    return f"{(causes or lines)[-1]} {place}".rstrip(": ")
