@@ -1,29 +1,25 @@
 """A checkpoint of a running simulation: its network as it stands, its monitors and its state."""
 
-import json
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
+from typing import Any
 
 from spikesim.errors import InputError
 from spikesim.io import hdf5
-from spikesim.io.network.arrays import ArrayReader, ArrayWriter, write_array
+from spikesim.io.network.arrays import ArrayReader, ArrayWriter, write_json
 from spikesim.io.network.description import naming_the_file, read_network, write_network
+from spikesim.io.network.outline import Outline, outline_of
 from spikesim.io.output import FilePath
 from spikesim.monitors import Trace, Window
 from spikesim.plugins import Plugins, classes
+from spikesim.simulator import Simulator
 from spikesim.units import us
-
-if TYPE_CHECKING:
-    from spikesim.simulator import Simulator
 
 KIND = "simulation"
 VERSION = 1
 
 
-def save_checkpoint(sim: "Simulator", path: FilePath, overwrite: bool = False) -> None:
+def save_checkpoint(sim: Simulator, path: FilePath, overwrite: bool = False) -> None:
     """Write all that `sim` needs to go on with the same bits. The file appears whole or not at all."""
-    if not hasattr(sim, "capture"):
+    if not isinstance(sim, Simulator):
         raise InputError(f"save_checkpoint takes a Simulator and then a path, got {type(sim).__name__}")
     state = sim.capture()
     with hdf5.create(path, KIND, VERSION, overwrite) as file:
@@ -33,17 +29,15 @@ def save_checkpoint(sim: "Simulator", path: FilePath, overwrite: bool = False) -
             "monitors": [_describe_monitor(monitor, arrays) for monitor in sim.monitors.values()],
             "state": {name: arrays.add(values) for name, values in state.items()},
         }
-        write_array(file, "simulation", np.frombuffer(json.dumps(description).encode(), np.uint8))
+        write_json(file, "simulation", description)
 
 
-def load_checkpoint(path: FilePath, plugins: Plugins = (), threads: int | None = None) -> "Simulator":
+def load_checkpoint(path: FilePath, plugins: Plugins = (), threads: int | None = None) -> Simulator:
     """A simulator that goes on where the saved one stopped. Its parts are in `.net` and `.monitors`."""
-    from spikesim.simulator import Simulator
-
     own = classes(plugins)
     with hdf5.open_file(path, KIND, VERSION) as source:
         net, arrays = read_network(source, own), ArrayReader(source)
-        description = json.loads(arrays.whole("simulation").tobytes())
+        description = arrays.json("simulation")
         with naming_the_file(path):
             sim = Simulator(net, threads)
             for monitor in description["monitors"]:
@@ -56,11 +50,23 @@ def load_checkpoint(path: FilePath, plugins: Plugins = (), threads: int | None =
     return sim
 
 
+def describe_checkpoint(path: FilePath) -> tuple[dict[str, Any], Outline]:
+    """Where the saved simulation stands, and its network. It needs no plugins."""
+    with hdf5.open_file(path, KIND, VERSION) as source:
+        outline, arrays = outline_of(source), ArrayReader(source)
+        description = arrays.json("simulation")
+        clock = {
+            name: int(arrays.read(description["state"][f"clock/{name}"])[0])
+            for name in ("started", "start", "now", "learning")
+        }
+        facts = {name: clock[name] if clock["started"] else None for name in ("start", "now")}
+        monitors = [str(monitor["name"]) for monitor in description["monitors"]]
+        return facts | {"learning": bool(clock["learning"]), "monitors": monitors}, outline
+
+
 def _describe_monitor(monitor: Any, arrays: ArrayWriter) -> dict[str, Any]:
-    what, common = (
-        monitor.what,
-        {"name": monitor.name, "group": monitor.group.name, "neurons": arrays.add(monitor.neurons)},
-    )
+    what = monitor.what
+    common = {"name": monitor.name, "group": monitor.group.name, "neurons": arrays.add(monitor.neurons)}
     if isinstance(what, Trace):
         return common | {"variable": what.variable, "period_us": what.every // us}
     return common | {"width_us": what.width // us, "period_us": (what.hop or what.width) // us}

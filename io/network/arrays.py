@@ -1,5 +1,6 @@
-"""The arrays of a saved network. The description refers to each as `{"array": NAME}`."""
+"""The arrays of a saved network or a checkpoint, and the JSON that refers to each as `{"array": NAME}`."""
 
+import json
 from typing import Any
 
 import h5py
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from spikesim.checks import Array
 from spikesim.errors import FormatError
-from spikesim.io.hdf5 import Source
+from spikesim.io.hdf5 import Source, to_json
 from spikesim.limits import require_memory
 
 _CHUNK_BYTES = 2**20
@@ -23,6 +24,10 @@ def write_array(group: h5py.Group, name: str, array: Array) -> None:
     rows = max(1, _CHUNK_BYTES * len(array) // array.nbytes)
     rows = -(-len(array) // -(-len(array) // rows))  # even chunks, as the last is stored whole
     group.create_dataset(name, data=array, chunks=(rows, *array.shape[1:]), fletcher32=True)
+
+
+def write_json(group: h5py.Group, name: str, description: object) -> None:
+    write_array(group, name, np.frombuffer(to_json(description, f"the {name}").encode(), np.uint8))
 
 
 class ArrayWriter:
@@ -42,6 +47,12 @@ class ArrayReader:
     def read(self, reference: dict[str, Any]) -> Array:
         name = str(int(reference["array"]))
         return self.whole(f"arrays/{name}").reshape(reference["shape"])
+
+    def json(self, name: str) -> dict[str, Any]:
+        try:
+            return dict(json.loads(self.whole(name).tobytes()))
+        except RecursionError:
+            raise FormatError(f"{self._source.path} is damaged: its {name} is nested too deeply") from None
 
     def whole(self, name: str) -> Array:
         source = self._source

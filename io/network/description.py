@@ -8,14 +8,13 @@ from datetime import timedelta
 from typing import Any
 
 import h5py
-import numpy as np
 
 from spikesim import checks
 from spikesim.connectivity import Connectivity, Conv2d, Dense, Sparse, SumPool2d
 from spikesim.drives import Drive, Poisson, StepCurrent
 from spikesim.errors import FormatError, InputError
 from spikesim.io import hdf5
-from spikesim.io.network.arrays import ArrayReader, ArrayWriter, write_array
+from spikesim.io.network.arrays import ArrayReader, ArrayWriter, write_json
 from spikesim.io.network.plugins import as_durations, describe_plugin, restore_plugin
 from spikesim.io.output import FilePath
 from spikesim.network import Connection, Network
@@ -59,20 +58,13 @@ def write_network(net: Network, file: h5py.File) -> None:
         "connections": [_describe_connection(link, arrays) for link in net.connections],
         "drives": [{"target": group.name, **_describe_drive(drive, arrays)} for group, drive in net.drives],
     }
-    write_array(file, "description", np.frombuffer(hdf5.to_json(description, "a network").encode(), np.uint8))
-
-
-def read_description(source: hdf5.Source) -> Description:
-    """What a saved network holds, without its arrays and with no need of its plugins."""
-    try:
-        return dict(json.loads(ArrayReader(source).whole("description").tobytes()))
-    except RecursionError:
-        raise FormatError(f"{source.path} is damaged: its description is nested too deeply") from None
+    write_json(file, "description", description)
 
 
 def read_network(source: hdf5.Source, own: list[type]) -> Network:
     """The reverse of `write_network`. All goes through `Network`'s own methods, and so through its checks."""
-    description, arrays = read_description(source), ArrayReader(source)
+    arrays = ArrayReader(source)
+    description = arrays.json("description")
     with naming_the_file(source.path):
         net = Network(description["seed"], description["dtype"])
         net.about = dict(description["about"])

@@ -8,7 +8,7 @@ from spikesim.checks import Shape
 from spikesim.connectivity import Wiring
 from spikesim.io import hdf5
 from spikesim.io.network.arrays import ArrayReader
-from spikesim.io.network.description import KIND, VERSION, Description, naming_the_file, read_description, read_step
+from spikesim.io.network.description import KIND, VERSION, Description, naming_the_file, read_step
 from spikesim.io.output import FilePath
 from spikesim.units import format_us
 
@@ -39,8 +39,15 @@ class Outline:
 
 
 def read_outline(path: FilePath) -> Outline:
-    with hdf5.open_file(path, KIND, VERSION) as source, naming_the_file(path):
-        description, arrays = read_description(source), ArrayReader(source)
+    with hdf5.open_file(path, KIND, VERSION) as source:
+        return outline_of(source)
+
+
+def outline_of(source: hdf5.Source) -> Outline:
+    """Of the network in an open file, which may hold other things too."""
+    with naming_the_file(source.path):
+        arrays = ArrayReader(source)
+        description = arrays.json("description")
         groups = [*description["inputs"], *description["populations"]]
         shapes = {str(group["name"]): checks.as_shape(group["shape"], "a shape") for group in groups}
         populations = {

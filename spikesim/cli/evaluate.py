@@ -20,10 +20,6 @@ Decoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="How the class is read: count, first-spike, potential.")
 ]
 TestLimit = Annotated[int | None, typer.Option(metavar="N", min=1, help="Test on only this many samples.")]
-Plugin = Annotated[
-    list[Path] | None, typer.Option(metavar="FILE.py", help="Your own rules, optimisers or neurons; may be repeated.")
-]
-Threads = Annotated[int | None, typer.Option(metavar="N", min=1, help="Use at most this many cores.")]
 
 
 def evaluate(
@@ -38,12 +34,12 @@ def evaluate(
     decoding: Decoding = None,
     seed: Annotated[int | None, typer.Option(metavar="N", help="Of a random code. By default, training's.")] = None,
     test_limit: TestLimit = None,
-    plugin: Plugin = None,
+    plugin: options.Plugin = None,
     dt: options.NirStep = None,
     reset: options.NirReset = None,
     tau_unit: options.NirTauUnit = None,
     clocked: options.NirClocked = False,
-    threads: Threads = None,
+    threads: options.Threads = None,
     as_json: options.Json = False,
 ) -> None:
     """Test a saved classifier on a data set's test split."""

@@ -19,7 +19,8 @@ Facts = dict[str, Any]
 
 def info(
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A recording, a raster, a saved network or a NIR graph.")
+        Path,
+        typer.Argument(metavar="FILE", help="A recording, a raster, a network, a checkpoint or a NIR graph."),
     ],
     as_json: options.Json = False,
     shape: options.SensorShape = None,
@@ -124,5 +125,7 @@ _KINDS = {
     "recording": (_describe_recording, _show_recording),
     "raster": (_describe_raster, _show_raster),
     "network": (info_networks.describe_network, info_networks.show_network),
+    "simulation": (info_networks.describe_simulation, info_networks.show_simulation),
+    "checkpoint": (info_networks.describe_training, info_networks.show_training),
     "NIR graph": (info_networks.describe_graph, info_networks.show_graph),
 }

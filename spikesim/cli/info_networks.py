@@ -1,14 +1,16 @@
-"""`spikesim info` for saved networks and NIR graphs. Neither needs its plugins."""
+"""`spikesim info` for saved networks, checkpoints and NIR graphs. None needs its plugins."""
 
 import json
+from math import prod
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from spikesim.cli.printing import print_facts, print_table
+from spikesim.connectivity import Sparse
 from spikesim.units import format_us
 
 if TYPE_CHECKING:
-    from spikesim.io.network.outline import Link
+    from spikesim.io.network.outline import Link, Outline
 
 Facts = dict[str, Any]
 
@@ -16,11 +18,19 @@ _LONGEST_NOTE = 200
 
 
 def describe_network(path: Path, _: object) -> Facts:
-    from math import prod
-
     from spikesim.io.network.outline import read_outline
 
-    outline = read_outline(path)
+    return _describe_outline(read_outline(path))
+
+
+def describe_simulation(path: Path, _: object) -> Facts:
+    from spikesim.io.simulation import describe_checkpoint
+
+    facts, outline = describe_checkpoint(path)
+    return facts | _describe_outline(outline)
+
+
+def _describe_outline(outline: "Outline") -> Facts:
     connections = [_describe_connection(link) for link in outline.connections]
     return vars(outline) | {
         "neurons": sum(prod(population["shape"]) for population in outline.populations.values()),
@@ -30,8 +40,6 @@ def describe_network(path: Path, _: object) -> Facts:
 
 
 def _describe_connection(link: "Link") -> Facts:
-    from spikesim.connectivity import Sparse
-
     step, count, span, delays = link.wiring.weighted, 0, None, [0, 0]
     if step is not None and (count := len(step.pre) if isinstance(step, Sparse) else step.weights.size):
         span = [float(step.weights.min()), float(step.weights.max())]
@@ -49,7 +57,19 @@ def _describe_connection(link: "Link") -> Facts:
 
 
 def show_network(path: Path, facts: Facts) -> None:
-    rows = [(name, f"{facts[name]:,}") for name in ("neurons", "weights")]
+    _show_outline(f"{path}: network", [], facts)
+
+
+def show_simulation(path: Path, facts: Facts) -> None:
+    start, now = facts["start"], facts["now"]
+    clock = "not started" if now is None else f"{format_us(now)}, {format_us(now - start)} after its start"
+    rows = [("clock", clock), ("learning", "on" if facts["learning"] else "off")]
+    rows += [("monitor", name) for name in facts["monitors"]]
+    _show_outline(f"{path}: checkpoint of a simulation; go on with load_checkpoint", rows, facts)
+
+
+def _show_outline(title: str, first_rows: list[tuple[str, str]], facts: Facts) -> None:
+    rows = first_rows + [(name, f"{facts[name]:,}") for name in ("neurons", "weights")]
     rows += [("dtype", facts["dtype"]), ("seed", facts["seed"])]
     rows += [("input", f"{name}: {_shape(shape)}") for name, shape in facts["inputs"].items()]
     for name, about in facts["populations"].items():
@@ -62,7 +82,7 @@ def show_network(path: Path, facts: Facts) -> None:
     for name, value in facts["about"].items():
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         rows.append((name, text if len(text) <= _LONGEST_NOTE else f"{text[:_LONGEST_NOTE]}... (see --json)"))
-    print_facts(f"{path}: network", rows)
+    print_facts(title, rows)
     if links:
         print_table(["connection", "through", "weights", "range", "delay"], map(_connection_row, links))
 
@@ -84,6 +104,18 @@ def _plugin(plugin: Facts) -> str:
 
 def _shape(sizes: list[int]) -> str:
     return " x ".join(map(str, sizes))
+
+
+def describe_training(path: Path, _: object) -> Facts:
+    from spikesim.experiments.checkpoint import describe_checkpoint
+
+    return describe_checkpoint(path)
+
+
+def show_training(path: Path, facts: Facts) -> None:
+    done = f"{facts['epochs_done']} whole epochs; {facts['train_samples']:,} samples in {facts['train_seconds']:.1f} s"
+    rows = [("done", done), *facts["settings"].items()]
+    print_facts(f"{path}: checkpoint of a training run; go on with spikesim train --resume", rows)
 
 
 def describe_graph(path: Path, _: object) -> Facts:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -31,6 +32,10 @@ def _reader_option(metavar: str, help: str) -> Any:
 
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of text.")]
 Force = Annotated[bool, typer.Option("--force", help="Replace an existing output.")]
+Plugin = Annotated[
+    list[Path] | None, typer.Option(metavar="FILE.py", help="Your own rules, optimisers or neurons; may be repeated.")
+]
+Threads = Annotated[int | None, typer.Option(metavar="N", min=1, help="Use at most this many cores.")]
 Start = Annotated[timedelta | None, duration_option("From this time on the file's own clock, such as 1.5s.")]
 Stop = Annotated[timedelta | None, duration_option("Up to this time on the file's own clock.")]
 

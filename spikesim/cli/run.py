@@ -1,6 +1,7 @@
 """`spikesim run`: simulate a network on a recording, and record its spikes."""
 
 import json
+import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -10,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from spikesim.cli import options
-from spikesim.cli.evaluate import Plugin, Threads
+from spikesim.checks import Shape
+from spikesim.cli import built_in, options
 from spikesim.cli.networks import read_network, refuse_nir_options
 from spikesim.cli.plot import check_picture
 from spikesim.cli.printing import print_facts
@@ -19,6 +20,8 @@ from spikesim.errors import InputError
 from spikesim.events import Events
 from spikesim.monitors import Trace, Window
 from spikesim.network import Network
+from spikesim.simulator import Simulator
+from spikesim.synthetic import moving_shape
 from spikesim.units import format_us, ms, second
 
 if TYPE_CHECKING:
@@ -46,12 +49,12 @@ def run(
     ] = None,
     window: Annotated[timedelta | None, options.duration_option("Record s_hat and u_hat in such windows.")] = None,
     compress: Annotated[bool, typer.Option("--compress", help="A smaller file, which libsonata cannot read.")] = False,
-    plugin: Plugin = None,
+    plugin: options.Plugin = None,
     dt: options.NirStep = None,
     reset: options.NirReset = None,
     tau_unit: options.NirTauUnit = None,
     clocked: options.NirClocked = False,
-    threads: Threads = None,
+    threads: options.Threads = None,
     force: options.Force = False,
     as_json: options.Json = False,
     shape: options.SensorShape = None,
@@ -63,7 +66,6 @@ def run(
     """Simulate a network on a recording, and record its spikes."""
     from spikesim.io import RasterWriter, open_events
     from spikesim.io.output import check_output
-    from spikesim.synthetic import moving_shape
 
     inputs = [file, network, *(plugin or [])]
     check_output(output, force, inputs)
@@ -80,8 +82,6 @@ def run(
             pass
 
     with _progress(events) as report:
-        from spikesim.simulator import Simulator
-
         sim = Simulator(net, threads=threads)
         for chosen in trace or []:
             sim.monitor(*_trace(chosen))
@@ -113,16 +113,32 @@ def run(
         _print_summary(summary)
 
 
-def _network(path: Path | None, shape: tuple[int, ...], plugins: list[Path], **nir_options: Any) -> Network:
+def _network(path: Path | None, shape: Shape, plugins: list[Path], **nir_options: Any) -> Network:
     if path is None:
-        from spikesim.cli import built_in
-
         refuse_nir_options("the built-in network", **nir_options)
         return built_in.build(shape)
     net = read_network(path, plugins, shape, **nir_options)
     if len(net.inputs) != 1:
         raise InputError(f"{path} must have one input, for the recording, but has {list(net.inputs) or 'none'}")
+    (entry,) = net.inputs.values()
+    if entry.shape not in (shape, (math.prod(shape),)):
+        advice = _how_to_fit(entry.shape, shape, path)
+        raise InputError(f"{path} takes input of shape {entry.shape}, but the events have {shape}: {advice}")
     return net
+
+
+def _how_to_fit(wanted: Shape, given: Shape, path: Path) -> str:
+    """What to do about events that are not of the shape that a network takes."""
+    if path.suffix == ".py":
+        return "in build(input_shape), make the input with net.input(name, input_shape)"
+    if len(wanted) != 3 or wanted[0] != 2:
+        return "it was not made for a camera's ON and OFF events; to test it on images, use spikesim evaluate"
+    if wanted[1] >= given[1] and wanted[2] >= given[2]:
+        return f"to place them in the top left of that larger sensor, give --shape {wanted[2]}x{wanted[1]}"
+    return (
+        "use a recording from the camera it was made for, or in Python fit this one to it "
+        "with Downsample and Crop from spikesim.transforms"
+    )
 
 
 def _trace(text: str) -> tuple[str, Trace]:

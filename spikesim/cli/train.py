@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from spikesim.cli import options
-from spikesim.cli.evaluate import Data, DatasetName, Decoding, Plugin, TestLimit, Threads, evaluation_facts
+from spikesim.cli.evaluate import Data, DatasetName, Decoding, TestLimit, evaluation_facts
 from spikesim.cli.printing import print_facts
 from spikesim.errors import InputError
 
@@ -84,8 +84,8 @@ def train(
     augment: Augment = None,
     train_limit: TrainLimit = None,
     test_limit: TestLimit = None,
-    plugin: Plugin = None,
-    threads: Threads = None,
+    plugin: options.Plugin = None,
+    threads: options.Threads = None,
     pictures: Annotated[bool, typer.Option(help="Draw learning curves, confusion and receptive fields.")] = True,
     resume: Annotated[
         bool, typer.Option("--resume", help="Go on from the folder's checkpoint, if it has one.")

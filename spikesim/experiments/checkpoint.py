@@ -1,7 +1,6 @@
 """A training run in mid-course, in one HDF5 file that is replaced whole or not at all."""
 
 import hashlib
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -13,7 +12,7 @@ from spikesim.checks import Array
 from spikesim.errors import FormatError, InputError
 from spikesim.experiments.history import History, Point
 from spikesim.io import hdf5
-from spikesim.io.network.arrays import write_array
+from spikesim.io.network.arrays import ArrayReader, write_array, write_json
 from spikesim.io.output import FilePath
 
 KIND, VERSION = "checkpoint", 1
@@ -43,16 +42,29 @@ def write_checkpoint(
     shapes = {name: np.shape(values) for name, values in state.items()}
     description = {"run": run, "position": asdict(position), "history": asdict(history), "shapes": shapes}
     with hdf5.create(path, KIND, VERSION, overwrite=True) as file:
-        write_array(file, "description", np.frombuffer(hdf5.to_json(description, "a checkpoint").encode(), np.uint8))
+        write_json(file, "description", description)
         arrays = file.create_group("state")
         for name, values in state.items():
             write_array(arrays, hdf5.safe_name(name), np.ravel(values))
 
 
+def describe_checkpoint(path: FilePath) -> dict[str, Any]:
+    """How far the run has come, and its settings."""
+    with hdf5.open_file(path, KIND, VERSION) as source:
+        description = ArrayReader(source).json("description")
+        history = description["history"]
+        return {
+            "train_samples": int(history["samples"]),
+            "train_seconds": float(history["seconds"]),
+            "epochs_done": int(max((point["epoch"] for point in history["points"]), default=0)),
+            "settings": dict(description["run"]),
+        }
+
+
 def read_checkpoint(path: FilePath, run: Mapping[str, Any]) -> tuple[Position, History, dict[str, Array]]:
     """Refuses the checkpoint of another run, and says what differs."""
     with hdf5.open_file(path, KIND, VERSION) as source:
-        description = json.loads(source.dataset(source.file, "description", 1)[:].tobytes())
+        description = ArrayReader(source).json("description")
         for name, ours in run.items():
             if (theirs := description["run"].get(name, ours)) != ours:  # a later release may add a parameter
                 raise InputError(

@@ -7,24 +7,17 @@ import pytest
 from PIL import Image
 
 from spikesim import Raster, Spikes, __version__
-from spikesim.cli import main
 from spikesim.io.raster import write_raster
 
 STORED = Path(__file__).parents[1] / "stored" / "raster-1.h5"
 
 
-@pytest.fixture
-def spikesim(tmp_path, monkeypatch, capsys):
-    """Runs a command in a folder that holds a small recording and a raster of a run cut short."""
-    monkeypatch.chdir(tmp_path)
+@pytest.fixture(autouse=True)
+def files(spikesim):
+    """A small recording, and the raster of a run cut short."""
     Path("events.csv").write_text("t,x,y,p\n1000,3,1,1\n2000,0,2,0\n9000,1,1,1\n")
     name = "[/bold]$x^$"
     write_raster("run.h5", Raster({name: Spikes([2000], [5])}, {name: (2, 4)}, 1000, 11_000, complete=False))
-
-    def run(line, *more):
-        return main([*line.split(), *map(str, more)]), *capsys.readouterr()
-
-    return run
 
 
 def test_info_on_a_recording(spikesim):
@@ -48,6 +41,16 @@ def test_info_on_a_raster(spikesim):
     assert "incomplete" in text
     assert "[/bold]$x^$" in text
     assert "window" in spikesim("info", STORED)[1]
+
+
+def test_info_on_checkpoints(spikesim):
+    simulation, training = STORED.with_name("simulation-1.h5"), STORED.with_name("checkpoint-1.h5")
+    expected = {"kind": "simulation", "now": 500, "neurons": 268, "monitors": ["maps.threshold", "rates"]}
+    assert json.loads(spikesim("info --json", simulation)[1]).items() >= expected.items()
+    assert "load_checkpoint" in spikesim("info", simulation)[1]
+    facts = json.loads(spikesim("info --json", training)[1])
+    assert (facts["epochs_done"], facts["train_samples"], facts["settings"]["number of epochs"]) == (2, 4, 4)
+    assert "--resume" in spikesim("info", training)[1]
 
 
 @pytest.mark.parametrize(
