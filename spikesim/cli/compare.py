@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import logging
 import shlex
 import sys
 from collections.abc import Callable, Iterator
@@ -65,6 +66,7 @@ def compare(
 
     from spikesim import experiments
 
+    logging.getLogger("distributed.client").disabled = True  # it would add a traceback to our own message
     experiment = experiments.Experiment.read(file, full=full, **keys) if file else experiments.Experiment(**keys)
     with _reporting() as progress:
         comparison = experiments.compare(
@@ -102,7 +104,7 @@ def _command_line(context: typer.Context) -> str:
 
 def _print(comparison: "Comparison", paths: dict[str, str]) -> None:
     rows = [
-        [group.label, len(group.finished), group.accuracy_text(), f"{group.mean('train_seconds') or 0:,.1f}"]
+        [group.label, len(group.finished), group.accuracy_text("+-"), f"{group.mean('train_seconds') or 0:,.1f}"]
         for group in comparison.groups
     ]
     print_table(["variant", "seeds", "test accuracy", "seconds"], rows)

@@ -41,3 +41,9 @@ def test_figure_8(desk, data, monkeypatch, capsys):
     runpy.run_path(EXAMPLES / "figure8.py")
     assert capsys.readouterr().out.count("The target fires for") == 2
     assert Path("figure8.png").exists()
+
+
+def test_the_manuals_experiment_file(desk):
+    manual = (EXAMPLES.parent / "docs" / "comparing.md").read_text(encoding="utf-8")
+    Path("e.toml").write_text(manual.partition("```toml")[2].partition("```")[0])
+    assert [len(variant.candidates) for variant in plan(Experiment.read("e.toml", full=True))] == [3] * 12

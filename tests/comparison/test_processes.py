@@ -74,6 +74,7 @@ def test_a_scheduler_that_does_not_answer(desk, monkeypatch):
         status, _, err = desk.compare(f"--rules stdp -o out --scheduler 127.0.0.1:{ours.getsockname()[1]}")
     assert (status, err.count("\n")) == (1, 1)
     assert "no Dask scheduler answers" in err
+    assert "must be an address" in desk.compare("--rules stdp -o out --scheduler 127.0.0.1:port")[2]
 
 
 @needs_two_cores

@@ -1,5 +1,6 @@
 """Where trials run: on this machine's cores through joblib, or on a Dask cluster. Each trial has one thread."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
@@ -26,13 +27,20 @@ def executor(threads: int | None, scheduler: str | None) -> Iterator[Executor]:
         return
     try:
         from distributed import Client
+        from distributed.comm import get_address_host_port
     except ImportError:
         raise InputError('--scheduler needs Dask: install the dask extra, as in pip install ".[dask]"') from None
+    try:
+        get_address_host_port(scheduler)  # a client made with a malformed address hangs as it closes
+    except ValueError:
+        raise InputError(f"--scheduler must be an address such as tcp://HOST:8786, got {scheduler!r}") from None
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {scheduler}: {error}") from error
     with client:
+        if not client.nthreads():
+            logging.getLogger(__name__).warning("the Dask scheduler has no workers yet: trials will wait for one")
         yield partial(_on_cluster, client)
 
 

@@ -69,9 +69,9 @@ class Group:
         """The standard deviation over seeds."""
         return stdev(values) if len(values := self.values(figure)) > 1 else None
 
-    def accuracy_text(self) -> str:
+    def accuracy_text(self, sign: str = "±") -> str:
         mean, spread = self.mean(), self.spread()
-        return "failed" if mean is None else f"{mean:.2%}" + ("" if spread is None else f" ± {100 * spread:.2f}")
+        return "failed" if mean is None else f"{mean:.2%}" + ("" if spread is None else f" {sign} {100 * spread:.2f}")
 
 
 @dataclass(frozen=True, repr=False)

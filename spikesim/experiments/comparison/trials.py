@@ -79,7 +79,7 @@ class _Watch:
 
     def __init__(self, owner: int | None) -> None:
         self.seconds: list[float] = []  # at each point of the history
-        self._owner, self._total = owner, 0.0
+        self._owner, self._total, self._batches = owner, 0.0, 0
         self._marks = (0.0, thread_time(), perf_counter())
 
     def __call__(self, done: int, total: int, history: History) -> None:
@@ -87,7 +87,9 @@ class _Watch:
             os._exit(1)
         before, self._marks = self._marks, (history.seconds, thread_time(), perf_counter())
         learning, cpu, wall = (now - then for now, then in zip(self._marks, before, strict=True))
-        self._total += learning * cpu / wall
+        spent, self._batches = learning * cpu / wall, self._batches + 1
+        # The first batch may have compiled kernels, so the second's time stands for both.
+        self._total = 2 * spent if self._batches == 2 else self._total + spent
         if len(history.points) > len(self.seconds):
             self.seconds.append(self._total)
 
