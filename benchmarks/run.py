@@ -1,0 +1,142 @@
+"""Times each workload beside its peer, checks that both did the same work, and prints the table.
+
+    python benchmarks/run.py --data DIR [WORKLOAD ...]
+
+DIR holds mnist/ and dvs-gesture/. Peers are installed on first use, each in an environment of its own; Brian2 needs a
+C++ compiler, and GNU time to measure its binary. Run it on an idle machine.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from spikesim.io import load_dataset, read_events
+
+HERE = Path(__file__).parent
+INSTALLS = {
+    "brian2": [["brian2==2.9.0", "numpy<2.3", "setuptools"]],
+    "nest": [["nest-simulator==3.10.0"]],
+    "torch": [["torch==2.13.0", "snntorch==1.0.0", "sinabs==3.1.3", "scipy"], ["--no-deps", "bindsnet==0.3.4"]],
+}
+
+
+class Workload(NamedTuple):
+    peer: str
+    environment: str
+    goal: float | None
+    tolerance: float = 0.02  # on each count; 0 is out of reach where rounding or noise differs
+    binned: bool = False  # the peer needs 1 ms frames, so the counts are compared on those
+
+
+WORKLOADS = {
+    "dvs-dense": Workload("Brian2", "brian2", 6, binned=True),
+    "dvs-conv": Workload("Sinabs", "torch", 200, binned=True),
+    "brunel": Workload("Brian2", "brian2", 6, 0.04),
+    "brunel-exact": Workload("NEST", "nest", 50, 0.04),
+    "stdp": Workload("Brian2", "brian2", 10),
+    "sparse": Workload("Brian2", "brian2", 100),
+    "mnist-infer": Workload("snnTorch", "torch", 6),
+    "mnist-train": Workload("snnTorch", "torch", 8),
+    "mnist-stbp": Workload("snnTorch", "torch", 3),
+    "mnist-accuracy": Workload("snnTorch", "torch", None),
+    "stdp-mnist": Workload("BindsNET", "torch", 400),
+    "first-result": Workload("NEST", "nest", None),
+}
+
+
+def peer_python(folder, environment):
+    python, ready = folder / environment / "bin" / "python", folder / environment / "ready"
+    if not ready.exists():
+        subprocess.run([sys.executable, "-m", "venv", folder / environment], check=True)
+        for packages in INSTALLS[environment]:
+            subprocess.run([python, "-m", "pip", "install", "--quiet", *packages], check=True)
+        ready.touch()
+    return python
+
+
+def launch(python, script, job, **variables):
+    """A workload's figures. One that reports no time of its own is timed from process start to exit."""
+    environment = os.environ | {"PYTHONPATH": str(HERE), "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+    began = time.perf_counter()
+    command = [python, HERE / script, json.dumps(job)]
+    output = subprocess.run(command, env=environment | variables, stdout=subprocess.PIPE, check=True).stdout
+    return {"seconds": time.perf_counter() - began} | json.loads(output.splitlines()[-1])
+
+
+def compare(name, job, peers):
+    workload, job = WORKLOADS[name], job | {"workload": name}
+
+    def ours(variables=None, **changes):
+        return launch(sys.executable, "ours.py", job | changes, **variables or {})
+
+    if name != "mnist-accuracy":
+        ours(repeats=1, threads=2)  # compiles the kernels
+    one, two = ours(), ours(threads=2)
+    python, script = peer_python(peers, workload.environment), f"peers/with_{workload.environment}.py"
+    peer = launch(python, script, job | {"repeats": 1 if name in ("brunel", "sparse") else min(job["repeats"], 3)})
+    counts = ours(binned=True, repeats=1)["work"] if workload.binned else one["work"]
+    if two["work"] != one["work"]:
+        sys.exit(f"{name}: two threads gave {two['work']}, and one gave {one['work']}")
+    for count, theirs in peer["work"].items():
+        if abs(counts[count] - theirs) > workload.tolerance * theirs:
+            sys.exit(f"{name}: not the same work: we have {counts}, and {workload.peer} has {peer['work']}")
+    row(name, workload, one, two, peer, counts)
+    if name == "dvs-dense":
+        row("dvs-dense, a user's LIF", workload, ours(workload="dvs-dense-user"), None, peer, {})
+    if name == "first-result":
+        with tempfile.TemporaryDirectory() as empty:
+            row("first-result, first use", workload, ours({"NUMBA_CACHE_DIR": empty}), None, peer, {})
+
+
+def row(name, workload, one, two, peer, counts):
+    def both(figure, form):
+        return " / ".join(format(side[figure], form) if figure in side else "-" for side in (one, peer))
+
+    agreed = "; ".join(f"{count} {value:,.6g} / {peer['work'][count]:,.6g}" for count, value in counts.items())
+    cells = [
+        name,
+        workload.peer,
+        both("seconds", ".3g"),
+        f"{peer['seconds'] / one['seconds']:.1f}x",
+        workload.goal or "-",
+    ]
+    cells += [f"{one['seconds'] / two['seconds']:.2f}x" if two else "-", both("setup", ".2f"), both("peak_mb", ".0f")]
+    cells += [f"{one['operations'] / one['seconds'] / 1e9:.2g}" if "operations" in one else "-", agreed or "-"]
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", help=", ".join(WORKLOADS))
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--clip", default="ibmGestureTrain/user15_led/9.npy", help="under DIR/dvs-gesture")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--repeats", type=int, default=5, help="the fastest counts")
+    parser.add_argument("--peers", type=Path, default=Path(".venv-peers"), help="where their environments are kept")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.workloads) - set(WORKLOADS):
+        parser.error(f"no workload {unknown.pop()}")
+    with tempfile.TemporaryDirectory() as inputs:
+        clip = read_events(arguments.data / "dvs-gesture" / arguments.clip)
+        np.savez(Path(inputs) / "clip.npz", t=clip.t, address=clip.address)
+        mnist = load_dataset("mnist", arguments.data / "mnist")
+        np.savez(Path(inputs) / "mnist.npz", images=np.array([image for image, _ in mnist]), labels=mnist.labels)
+        job = {"inputs": inputs, "seed": arguments.seed, "repeats": arguments.repeats, "threads": 1, "binned": False}
+        print(
+            "| Workload | Peer | Seconds | Ratio | Goal | Two threads | Set-up, s | Peak MB | G synapses/s | Counts |"
+        )
+        print("|---|---|--:|--:|--:|--:|--:|--:|--:|---|")
+        for name in arguments.workloads or WORKLOADS:
+            compare(name, job, arguments.peers.resolve())
+
+
+if __name__ == "__main__":
+    main()

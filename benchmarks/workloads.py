@@ -1,0 +1,113 @@
+"""The benchmark networks as plain arrays, so that spikesim and its peers get exactly the same ones.
+
+Only numpy is imported here: peers run in environments of their own.
+"""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+TAU_MS = 20.0
+STEPS, BATCH = 100, 50
+TARGET_ACCURACY = 0.975
+
+
+def dvs_clip(job):
+    """The first 6 s of a DVS128 Gesture clip: t in us, and the address (p * 128 + y) * 128 + x."""
+    stored = np.load(job.inputs / "clip.npz")
+    kept = stored["t"] < 6_000_000
+    return stored["t"][kept], stored["address"][kept]
+
+
+def dvs_dense(job):
+    rng = np.random.default_rng(job.seed)
+    t, address = dvs_clip(job)
+    mean = 1.3 / (len(t) / 6000 * TAU_MS)  # the mean free potential is rate x weight x tau
+    first = rng.standard_normal((2 * 128 * 128, 512), np.float32) * np.float32(10 * mean) + np.float32(mean)
+    return SimpleNamespace(t=t, address=address, first=first, second=rng.normal(0.004, 0.03, (512, 11)), ms=6000)
+
+
+def dvs_conv(job):
+    rng = np.random.default_rng(job.seed)
+    t, address = dvs_clip(job)
+    first, second = rng.normal(0.05, 0.15, (16, 2, 3, 3)), rng.normal(0.005, 0.06, (32, 16, 3, 3))
+    third = rng.normal(0.0005, 0.01, (32 * 32 * 32, 11))
+    return SimpleNamespace(t=t, address=address, first=first, second=second, third=third, ms=6000)
+
+
+def brunel(job):
+    """Each of 12,500 neurons draws 1,000 excitatory and 250 inhibitory sources. Pairs are sorted by source."""
+    rng, size = np.random.default_rng(job.seed), 12_500
+
+    def pairs(first, sources, in_degree):
+        post = np.repeat(np.arange(size, dtype=np.uint16), in_degree)
+        rng.shuffle(post)
+        fan_out = rng.multinomial(len(post), np.full(sources, 1 / sources))
+        for targets in np.split(post, np.cumsum(fan_out)[:-1]):
+            targets.sort()
+        return np.repeat(np.arange(first, first + sources, dtype=np.uint16), fan_out), post
+
+    projections = [(*pairs(0, 10_000, 1000), 0.1), (*pairs(10_000, 2500, 250), -0.5)]
+    return SimpleNamespace(size=size, projections=projections, ms=1000)
+
+
+def stdp(job):
+    rng = np.random.default_rng(job.seed)
+    steps, index = np.divmod(np.unique(rng.integers(0, 200_000 * 1000, 15 * 20 * 1000)), 1000)
+    weights = rng.uniform(0, 0.15, (1000, 100))
+    return SimpleNamespace(t=steps * 100, index=index, weights=weights, w_max=0.15, a_plus=0.0015, ms=20_000)
+
+
+def sparse(job):
+    rng, size = np.random.default_rng(job.seed), 1_000_000
+    pre, post = np.repeat(np.arange(size, dtype=np.int32), 10), rng.integers(size, size=10 * size, dtype=np.int32)
+    weights = np.full(10 * size, 0.1, np.float32)
+    weights[rng.integers(0, 20, 10 * size, np.uint8) == 0] = 1.1
+    t, forced = np.sort(rng.integers(0, 10_000, 50_000)) * 100, rng.choice(size, 50_000, replace=False)
+    return SimpleNamespace(size=size, pre=pre, post=post, weights=weights, t=t, forced=forced, ms=1000)
+
+
+def mnist(job, samples):
+    """Training images from a seeded place, and a 784-1000-10 network for thresholds of 15."""
+    rng, stored = np.random.default_rng(job.seed), np.load(job.inputs / "mnist.npz")
+    chosen = rng.permutation(len(stored["labels"]))[:samples]
+    first, second = rng.standard_normal((784, 1000)), rng.standard_normal((1000, 10))
+    return SimpleNamespace(images=stored["images"][chosen], labels=stored["labels"][chosen], first=first, second=second)
+
+
+def mnist_split(job):
+    """55,000 training images to learn from, and 5,000 to tell when the target accuracy is reached."""
+    w = mnist(job, 60_000)
+    return (SimpleNamespace(images=w.images[part], labels=w.labels[part]) for part in np.s_[5000:, :5000])
+
+
+def fastest(job, run):
+    """The least time of `job.repeats` calls, and the last one's result. `run` returns (seconds, result)."""
+    results = [run() for _ in range(job.repeats)]
+    return min(seconds for seconds, _ in results), results[-1][1]
+
+
+def timed(call, *args, **options):
+    """Wall time; with BENCHMARK_CPU_TIME set, processor time, for tuning on a busy machine."""
+    clock = time.process_time if os.environ.get("BENCHMARK_CPU_TIME") else time.perf_counter
+    began = clock()
+    result = call(*args, **options)
+    return clock() - began, result
+
+
+def serve(functions):
+    """Run the workload that the command line names, and print its figures as JSON.
+
+    A workload returns `seconds` (for each sample, where it has samples), `setup` and `work`: the counts
+    that both sides should agree on.
+    """
+    job = SimpleNamespace(**json.loads(sys.argv[1]))
+    job.inputs = Path(job.inputs)
+    figures = functions[job.workload.replace("-", "_")](job)
+    peak_mb = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
+    print(json.dumps({"peak_mb": peak_mb} | figures))
