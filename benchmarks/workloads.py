@@ -67,7 +67,9 @@ def sparse(job):
     rng, size = np.random.default_rng(job.seed), 1_000_000
     pre, post = np.repeat(np.arange(size, dtype=np.int32), 10), rng.integers(size, size=10 * size, dtype=np.int32)
     weights = np.full(10 * size, 0.1, np.float32)
-    weights[rng.integers(0, 20, 10 * size, np.uint8) == 0] = 1.1
+    for part in np.split(weights, 10):
+        part[rng.random(len(part)) < 0.05] = 1.1
+    post.flags.writeable = weights.flags.writeable = False  # so spikesim need not copy them
     t, forced = np.sort(rng.integers(0, 10_000, 50_000)) * 100, rng.choice(size, 50_000, replace=False)
     return SimpleNamespace(size=size, pre=pre, post=post, weights=weights, t=t, forced=forced, ms=1000)
 

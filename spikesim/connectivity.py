@@ -49,7 +49,7 @@ class Sparse:
     """Synapse k goes from `pre[k]` to `post[k]`. Repeated pairs add.
 
     `weights` and `delays_us` are one value for each synapse, or one for all. `delays_us` adds to the
-    connection's delay.
+    connection's delay. Pairs sorted by `pre` build fastest, and read-only arrays are then used without a copy.
     """
 
     def __init__(self, pre: ArrayLike, post: ArrayLike, weights: ArrayLike, delays_us: ArrayLike | None = None) -> None:

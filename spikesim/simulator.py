@@ -170,24 +170,22 @@ class Simulator:
 
     def weights(self, connection: Connection) -> Array:
         """A copy of the weights as they stand, in the form they were given."""
-        return self.port(connection).read_weights()
+        return self._port(connection).read_weights()
 
     def set_weights(self, connection: Connection, weights: ArrayLike) -> None:
         """Replace the weights, for arrivals from now on."""
         port, values = self.port(connection), checks.finite(weights, f"{connection}: weights")
         if values.shape != port.weights_shape:
             raise InputError(f"{connection}: weights must have shape {port.weights_shape}, got {values.shape}")
-        shared = np.ndim(port.weights) == 0
         port.write_weights(values)
-        if shared:  # one weight for all has become one for each, which takes another kernel
-            self._circuit.link_ports()
 
     def port(self, connection: Connection) -> Port:
         """The engine's side of a connection, with its live weights."""
-        if connection not in self._circuit.ports:
-            raise InputError(f"the connection {connection} is not in this simulator's network")
+        port = self._port(connection)
         self._circuit.gather()
-        return self._circuit.ports[connection]
+        if port.own_weights():
+            self._circuit.link_ports()
+        return port
 
     def get(self, population: Group | str, variable: str) -> Array:
         """A state variable of each neuron, now."""
@@ -222,8 +220,8 @@ class Simulator:
             for variable, about in cells.population.model.state.items():
                 if about.learned:
                     twin.set(name, variable, self.get(name, variable))
-        for link, port in self._circuit.ports.items():
-            twin.port(link).weights = port.weights
+        for link in self.net.connections:
+            twin._port(link).weights = self.port(link).weights
         twin._circuit.link_ports()
         return twin
 
@@ -256,6 +254,11 @@ class Simulator:
         for number, watcher in enumerate(self._watchers if circuit.started else []):
             watcher.restart(circuit.start, self.now)
             watcher.restore(saved.part(f"monitors/{number}"), self.now)
+
+    def _port(self, connection: Connection) -> Port:
+        if connection not in self._circuit.ports:
+            raise InputError(f"the connection {connection} is not in this simulator's network")
+        return self._circuit.ports[connection]
 
     def _kept_shapes(self, keep: Sequence[Group | str] | None) -> Mapping[str, checks.Shape]:
         if keep is None:

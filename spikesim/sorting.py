@@ -1,5 +1,7 @@
 """Sorting by two whole-number keys. Packed into one int64, they sort ten times faster than by `np.lexsort`."""
 
+from typing import Any
+
 import numpy as np
 
 from spikesim.checks import Array
@@ -35,3 +37,16 @@ def first_positions(keys: Array, size: int) -> Array:
         ends = np.append(np.flatnonzero(keys[1:] != keys[:-1]), len(keys) - 1)
         first[1:][keys[ends]] = ends + 1
     return np.maximum.accumulate(first, out=first)
+
+
+def sort_spikes(t: Array, index: Array) -> tuple[Array, Array]:
+    """By time, then index. A camera's events are in time order already, so only those that share a time move."""
+    if (t[1:] < t[:-1]).any():
+        order: Any = stable_order(t, index)
+        return t[order], index[order]
+    tied = t[1:] == t[:-1]
+    if (tied & (index[1:] < index[:-1])).any():
+        places = np.flatnonzero(np.append(tied, False) | np.append(False, tied))
+        index = index.copy()
+        index[places] = index[places[stable_order(t[places], index[places])]]
+    return t, index

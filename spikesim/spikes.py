@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from spikesim import checks
 from spikesim.checks import Shape
+from spikesim.sorting import sort_spikes
 
 BLOCK_SPIKES = 2**19
 
@@ -22,9 +23,7 @@ class Spikes:
         t = checks.times(t, "t")
         index = np.ascontiguousarray(checks.whole_numbers(index, "index", 0, 2**31), np.int32)
         checks.same_length("Spikes", t=t, index=index)
-        if ((t[1:] < t[:-1]) | ((t[1:] == t[:-1]) & (index[1:] < index[:-1]))).any():
-            order = np.lexsort((index, t))
-            t, index = t[order], index[order]
+        t, index = sort_spikes(t, index)
         self.t: NDArray[np.int64] = t
         self.index: NDArray[np.int32] = index
 

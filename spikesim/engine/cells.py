@@ -25,9 +25,10 @@ def stream_key(seed: int, *names: object) -> int:
 class Cells(Struct):
     variables: Struct  # what a hook sees as `n`: a scalar or a column for each parameter and state variable
     state: Struct  # the columns among those that hooks change
+    potentials: Array  # the column `v`
     inbox: Inbox
     log: Log
-    flags: Array  # by slot: what the vectorised pass left for the scalar one
+    flags: Array  # scratch: what the vectorised pass left for the scalar one
     candidates: Array  # the slots that are over threshold
     candidate_count: int
     clocks: Array  # a block's state is as of max(clocks[block], swept_at)
@@ -56,10 +57,11 @@ class Cells(Struct):
         super().__init__(
             variables=Struct(),
             state=Struct(),
+            potentials=np.empty(0),
             inbox=inbox,
             log=Log(population.name, dtype, potentials=True),
             flags=aligned_zeros(size + 64, np.uint8),
-            candidates=np.empty(size, np.int32),
+            candidates=np.empty(size + 1, np.int32),
             candidate_count=0,
             clocks=np.empty(len(inbox.marked), np.int64),
             swept_at=0,
@@ -103,6 +105,7 @@ class Cells(Struct):
         for name, column in state.items():
             column[:] = getattr(self.state, name, self._initial[name])
         self.state, self.variables = Struct(**state), Struct(**(variables | state))
+        self.potentials = state["v"]
         if not self.hooks()["WAKES"]:
             self.wakes.due.fill(NEVER)
         self.learns = any(variable.learned for variable in model.state.values())

@@ -19,7 +19,10 @@ _TAP_WORK = 50
 
 
 class Taps(Struct):
-    """Along one axis: coordinate c meets `other[k]` through kernel position `tap[k]`, for k in its range."""
+    """Along one axis: coordinate c meets `other[k]` through the kernel at `tap[k]`, for k in its range.
+
+    Both are offsets in memory, so that those of the two axes add.
+    """
 
     first: Array
     tap: Array
@@ -37,7 +40,12 @@ def _axis(conv: Conv2d, wiring: Wiring, axis: int) -> tuple[Taps, Taps]:
     source = place * conv.stride[axis] - conv.padding[axis] + tap
     inside = (source >= 0) & (source < sources)
     source, tap, target = source[inside], tap[inside], place[inside] // pool
-    return Taps(sources, source, tap, target), Taps(targets, target, tap, source)
+    kernel_step, source_step, target_step = (
+        shape[-1] if axis == -2 else 1 for shape in (conv.kernel.shape, wiring.pooled_shape, wiring.output_shape)
+    )
+    filters = len(conv.kernel)
+    tap *= kernel_step * filters
+    return Taps(sources, source, tap, target * target_step * filters), Taps(targets, target, tap, source * source_step)
 
 
 def _add_filter(number: int, port: "ConvPort", row: int, axon: int, slot: int, t: int) -> None:
@@ -54,14 +62,15 @@ def _fan_out(port: "ConvPort", first: int, last: int, t: int) -> int:
         line = int((axon + 0.5) * port.lines_per_source)
         channel = int((line + 0.5) * port.channels_per_line)
         y, x = line - channel * height, axon - line * width
-        for i in range(down.first[y], down.first[y + 1]):
-            for j in range(across.first[x], across.first[x + 1]):
-                row = ((channel * port.kernel_height + down.tap[i]) * port.kernel_width + across.tap[j]) * filters
-                slot = (down.other[i] * port.target_width + across.other[j]) * filters
-                if holds(inbox, slot):
-                    simd(_add_filter, 0, filters, (port, row, axon, slot, t))
-                    touch(inbox, block_of(inbox, slot))
-                    taps += 1
+        i, first_j, last_j = down.first[y], across.first[x], across.first[x + 1]
+        j, base = first_j, channel * port.weights_per_channel
+        for _ in range((down.first[y + 1] - i) * (last_j - first_j)):  # one loop of varying length, not two
+            slot = down.other[i] + across.other[j]
+            if holds(inbox, slot):
+                simd(_add_filter, 0, filters, (port, base + down.tap[i] + across.tap[j], axon, slot, t))
+                touch(inbox, block_of(inbox, slot))
+                taps += 1
+            i, j = i + (j + 1 == last_j), first_j if j + 1 == last_j else j + 1
         arrived(port, axon, t)
     inbox.meter.work += (taps + last - first) * (_TAP_WORK + filters)
     return taps * filters
@@ -75,8 +84,8 @@ def _fan_in(port: "ConvPort", slot: int, t: int) -> int:
     for channel in range(len(port.plasticity.pre.last) // (height * width)):
         for i in range(down.first[y], down.first[y + 1]):
             for j in range(across.first[x], across.first[x + 1]):
-                row = ((channel * port.kernel_height + down.tap[i]) * port.kernel_width + across.tap[j]) * filters
-                reinforce(port, row + number, (channel * height + down.other[i]) * width + across.other[j], slot, t)
+                synapse = channel * port.weights_per_channel + down.tap[i] + across.tap[j] + number
+                reinforce(port, synapse, channel * height * width + down.other[i] + across.other[j], slot, t)
                 synapses += 1
     return synapses
 
@@ -89,8 +98,7 @@ class ConvPort(Port):
     up: Taps  # from a target to its sources
     back: Taps
     filters: int
-    kernel_height: int
-    kernel_width: int
+    weights_per_channel: int
     target_width: int
     lines_per_source: float  # multiplying by these is exact, and faster than dividing
     channels_per_line: float
@@ -111,8 +119,7 @@ class ConvPort(Port):
             up=up,
             back=back,
             filters=np.int64(filters),
-            kernel_height=np.int64(height),
-            kernel_width=np.int64(width),
+            weights_per_channel=np.int64(height * width * filters),
             target_width=np.int64(wiring.output_shape[-1]),
             lines_per_source=1 / wiring.pooled_shape[-1],
             channels_per_line=1 / wiring.pooled_shape[-2],

@@ -11,7 +11,7 @@ from spikesim.native import Struct, aligned_zeros
 
 LANES = 16  # float32s in a cache line, and in the widest vector
 # Kernels return to Python after this much work, about 10 ms. A unit is one vectorised synapse or neuron.
-WORK_LIMIT = 10**8
+WORK_LIMIT = 2 * 10**8
 _MAX_SHARES = 16  # the most threads that one population is divided among
 _BLOCKS_PER_SHARE = 16  # at the least
 _SWEEP_ADVANTAGE = 4  # how much cheaper a block is in one sweep over all than on its own
@@ -38,6 +38,8 @@ class Inbox(Struct):
     first: int  # the slots that are looked after here: all of them, unless threads share the population
     last: int
     channels: int  # slots run over channels first, so that each tap of a convolution is one contiguous row
+    places: int
+    places_per_slot: float
     block_size: int
     blocks_per_slot: float
     meter: Meter
@@ -55,6 +57,8 @@ class Inbox(Struct):
             first=0,
             last=size,
             channels=channels,
+            places=size // channels,
+            places_per_slot=1 / channels,
             block_size=block_size,
             blocks_per_slot=1 / block_size,
             meter=meter,
@@ -65,10 +69,10 @@ class Inbox(Struct):
 
     def to_slots(self, values: Array) -> Array:
         """Reorder the last axis from neuron numbers to slots."""
-        return _transpose_last(values, self.channels, self.size // self.channels)
+        return _transpose_last(values, self.channels, self.places)
 
     def from_slots(self, values: Array) -> Array:
-        return _transpose_last(values, self.size // self.channels, self.channels)
+        return _transpose_last(values, self.places, self.channels)
 
 
 def _transpose_last(values: Array, rows: int, columns: int) -> Array:
@@ -85,14 +89,14 @@ def slot_of(inbox: Inbox, index: int) -> int:
     """Also works, outside kernels, on an array of neuron numbers."""
     if inbox.channels == 1:
         return index
-    places = inbox.size // inbox.channels
-    return index % places * inbox.channels + index // places
+    return index % inbox.places * inbox.channels + index // inbox.places
 
 
 def index_of(inbox: Inbox, slot: int) -> int:
     if inbox.channels == 1:
         return slot
-    return slot % inbox.channels * (inbox.size // inbox.channels) + slot // inbox.channels
+    place = int((slot + 0.5) * inbox.places_per_slot)
+    return (slot - place * inbox.channels) * inbox.places + place
 
 
 def block_of(inbox: Inbox, slot: int) -> int:

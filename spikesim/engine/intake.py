@@ -14,7 +14,7 @@ from spikesim.engine.queue import NEVER
 from spikesim.errors import InputError
 from spikesim.events import Events
 from spikesim.population import Input
-from spikesim.sorting import stable_order
+from spikesim.sorting import sort_spikes
 from spikesim.spikes import Spikes
 
 Chunk = Events | Spikes | Array  # an array is a structured one, with the fields t, x, y and p
@@ -59,9 +59,7 @@ def to_spikes(chunk: Chunk, target: Input) -> Spikes:
     # Looked at again, as their arrays may have been changed since they were made.
     checks.same_length(f"the input {target.name!r}", t=t, index=index)
     checks.whole_numbers(index, f"the input {target.name!r}: index", 0, target.size)
-    if (order := stable_order(t, index)) is not None:
-        t, index = t[order], index[order]
-    return Spikes.presorted(t, index)
+    return Spikes.presorted(*sort_spikes(t, index))
 
 
 class Intake:

@@ -9,13 +9,14 @@ from spikesim.native.intrinsics import load, lowest_bit, nonzero_bits, simd, sto
 
 advance, receive = hook("advance"), hook("receive")
 REAL, HOLDS, REFRACTORY = hook("REAL"), hook("HOLDS"), hook("REFRACTORY")
+PREDICTS = hook("PREDICTS")
 
 _OVER, _RELEASED = 1, 2
 _INT32_MAX = 2**31 - 1
 
 
 def milliseconds(microseconds: int) -> float:
-    return REAL(microseconds / 1000)
+    return REAL(microseconds / 1000 if PREDICTS else microseconds * 0.001)  # only a crossing needs the last bit
 
 
 def clock_of(cells: Cells, block: int) -> int:
@@ -36,14 +37,14 @@ def coast(n: Neuron, elapsed: int) -> None:
     advance(n, milliseconds(elapsed))
 
 
-def _integrate_one(slot: int, cells: Cells, dt: float, elapsed: int) -> int:
+def _integrate_one(slot: int, cells: Cells, first: int, dt: float, elapsed: int) -> None:
     """All neurons of a block pass the same `dt`, so what depends on it alone is computed once."""
     n, weight = load(cells.variables, slot), cells.inbox.sums[slot]
     v, left = n.v, n.refractory_left_us
     refractory = REFRACTORY and left > 0
     if refractory and left <= elapsed:  # part of dt is held and part is not: leave that to `coast`
-        cells.flags[slot] = _RELEASED
-        return _RELEASED
+        cells.flags[slot - first] = _RELEASED
+        return
     advance(n, dt)
     if refractory:
         n.refractory_left_us = left - elapsed
@@ -52,9 +53,7 @@ def _integrate_one(slot: int, cells: Cells, dt: float, elapsed: int) -> int:
         n.v = v
     store(cells.state, slot, n)
     cells.inbox.sums[slot] = 0
-    flag = _OVER if (n.v >= n.threshold) & (not refractory) else 0
-    cells.flags[slot] = flag
-    return flag
+    cells.flags[slot - first] = _OVER if (n.v >= n.threshold) & (not refractory) else 0
 
 
 def _integrate_released(cells: Cells, slot: int, elapsed: int) -> bool:
@@ -68,14 +67,20 @@ def _integrate_released(cells: Cells, slot: int, elapsed: int) -> bool:
 
 def integrate(cells: Cells, first: int, last: int, elapsed: int) -> None:
     """Update the slots in [first, last), and list those that are over threshold as candidates."""
-    if not simd(_integrate_one, first, last, (cells, milliseconds(elapsed), np.int32(min(elapsed, _INT32_MAX)))):
-        return
-    while first < last:
-        flagged = nonzero_bits(cells.flags, first)
-        while flagged and first + lowest_bit(flagged) < last:
-            slot = first + lowest_bit(flagged)
-            flagged &= flagged - 1
-            if not REFRACTORY or cells.flags[slot] == _OVER or _integrate_released(cells, slot, elapsed):
-                cells.candidates[cells.candidate_count] = slot
-                cells.candidate_count += 1
-        first += 64
+    simd(_integrate_one, first, last, (cells, first, milliseconds(elapsed), np.int32(min(elapsed, _INT32_MAX))))
+    candidates, count = cells.candidates, cells.candidate_count
+    for word in range((last - first + 63) >> 6):
+        flagged, lowest = nonzero_bits(cells.flags, 64 * word, last - first - 64 * word), first + 64 * word
+        # Who fires cannot be guessed, and a wrong guess is costly: so the first of 64 is listed without a branch.
+        candidates[count] = lowest + lowest_bit(flagged)
+        count += flagged != 0
+        flagged &= flagged - 1
+        while flagged:
+            candidates[count] = lowest + lowest_bit(flagged)
+            count, flagged = count + 1, flagged & (flagged - 1)
+    if REFRACTORY:
+        flagged, count = count, cells.candidate_count
+        for position in range(cells.candidate_count, flagged):
+            slot = candidates[count] = candidates[position]
+            count += cells.flags[slot - first] == _OVER or _integrate_released(cells, slot, elapsed)
+    cells.candidate_count = count

@@ -9,7 +9,7 @@ from spikesim.errors import RunError
 from spikesim.native import Struct
 from spikesim.spikes import Spikes
 
-_ROOM = 2**16
+_ROOM, _MOST_ROOM = 2**16, 2**18
 # Spikes are held until their longest delay or window has passed. This many take 1 GB.
 MAX_HELD_SPIKES = 2**26
 
@@ -51,7 +51,8 @@ class Log(Struct):
         passed = self.passed
         held = self.size - passed
         self.check_in_flight(held)
-        capacity = max(len(self.t), 2 * held + spikes + _ROOM)
+        # A busy log grows, so that Python is needed less often.
+        capacity = max(len(self.t), 2 * held + spikes + min(_ROOM + 2 * passed, _MOST_ROOM))
         for name in self._columns:
             old = getattr(self, name)
             new = old if capacity == len(old) else np.empty(capacity, old.dtype)

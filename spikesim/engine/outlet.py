@@ -6,60 +6,67 @@ from typing import Any
 import numpy as np
 
 from spikesim import limits
-from spikesim.checks import Shape
+from spikesim.checks import Array, Shape
 from spikesim.engine.watchers import Watcher
 from spikesim.errors import RunError
 from spikesim.spikes import Raster, Recorder, Spikes
 
-_SPIKE_BYTES = 12
-_FIRST_MEMORY_CHECK = 2**22  # spikes
+_GROWTH = 4  # memory that is never written costs nothing
+_ALWAYS_FITS = 2**22  # spikes
+
+
+class _Pile:
+    """The spikes of one population, gathered in one place."""
+
+    def __init__(self, name: str) -> None:
+        self._name, self._size = name, 0
+        self._columns: list[Array] = [np.empty(0, np.int64), np.empty(0, np.int32)]
+
+    def add(self, spikes: Spikes) -> None:
+        first, self._size = self._size, self._size + len(spikes)
+        if self._size > len(self._columns[0]):
+            self._grow(first, max(self._size, _GROWTH * first))
+        self._columns[0][first : self._size], self._columns[1][first : self._size] = spikes.t, spikes.index
+
+    def _grow(self, kept: int, capacity: int) -> None:
+        if capacity > _ALWAYS_FITS:
+            capacity = min(capacity, limits.available_memory() // 2 // 12)  # half of it, at 12 bytes a spike
+            if capacity < self._size * 5 // 4:
+                raise RunError(
+                    f"{self._name!r} has fired {self._size:,} spikes, more than memory can hold: if that is "
+                    "runaway activity, lower its weights; if not, stream the run with record=RasterWriter(path)"
+                )
+        old, self._columns = self._columns, [np.empty(capacity, column.dtype) for column in self._columns]
+        for column, previous in zip(self._columns, old, strict=True):
+            column[:kept] = previous[:kept]
+
+    def spikes(self) -> Spikes:
+        for column in self._columns:
+            column.resize(self._size, refcheck=False)  # no view of it has been handed out
+        return Spikes.presorted(*self._columns)
 
 
 class Outlet:
     def __init__(self, shapes: Mapping[str, Shape], start: int, recorder: Recorder | None) -> None:
-        self.shapes, self._start, self._stop, self._recorder = shapes, start, start, recorder
-        self._pieces: dict[str, list[Spikes]] = {name: [] for name in shapes}
-        self._kept, self._next_check = 0, _FIRST_MEMORY_CHECK
+        self._shapes, self._start, self._stop, self._recorder = shapes, start, start, recorder
+        self._piles = {name: _Pile(name) for name in shapes if recorder is None}
         self.keeps_readings = not hasattr(recorder, "write_readings")
 
     def take(self, spikes: Mapping[str, Spikes], watchers: Sequence[Watcher[Any]], now: int) -> None:
         """`spikes` are views into the logs, and are copied here."""
-        copies = {name: Spikes.presorted(spikes[name].t.copy(), spikes[name].index.copy()) for name in self.shapes}
-        if self._recorder is None:
-            self._keep(copies)
-        else:
-            self._recorder.write(Raster(copies, self.shapes, self._stop, now))
-        self._stop = now
         recorder: Any = self._recorder
+        for name, pile in self._piles.items():
+            pile.add(spikes[name])
+        if recorder is not None:
+            copies = {name: Spikes.presorted(spikes[name].t.copy(), spikes[name].index.copy()) for name in self._shapes}
+            recorder.write(Raster(copies, self._shapes, self._stop, now))
+        self._stop = now
         for watcher in watchers:
             readings = watcher.collect(now, recorded=not self.keeps_readings)
             if readings is not None and not self.keeps_readings:
                 recorder.write_readings(watcher.name, readings)
 
-    def _keep(self, spikes: Mapping[str, Spikes]) -> None:
-        for name, piece in spikes.items():
-            if len(piece):
-                self._pieces[name].append(piece)
-                self._kept += len(piece)
-        if self._kept > self._next_check:
-            self._next_check = self._kept * 5 // 4
-            # Joining the pieces takes as much again, and they may grow by a quarter before the next look.
-            if 2 * _SPIKE_BYTES * self._kept > limits.available_memory():
-                counts = {name: sum(map(len, pieces)) for name, pieces in self._pieces.items()}
-                busiest = max(counts, key=counts.__getitem__)
-                raise RunError(
-                    f"{busiest!r} has fired {counts[busiest]:,} spikes, more than memory can hold: if that is "
-                    "runaway activity, lower its weights; if not, stream the run with record=RasterWriter(path)"
-                )
-
     def raster(self) -> Raster:
         """What was kept: no populations, if a recorder took them."""
-        kept = {} if self._recorder else {name: _join(pieces) for name, pieces in self._pieces.items()}
-        return Raster(kept, {name: self.shapes[name] for name in kept}, self._start, self._stop)
-
-
-def _join(pieces: list[Spikes]) -> Spikes:
-    if len(pieces) == 1:
-        return pieces[0]
-    t = np.concatenate([np.empty(0, np.int64), *(piece.t for piece in pieces)])
-    return Spikes.presorted(t, np.concatenate([np.empty(0, np.int32), *(piece.index for piece in pieces)]))
+        kept = {name: pile.spikes() for name, pile in self._piles.items()}
+        return Raster(kept, {name: self._shapes[name] for name in kept}, self._start, self._stop)

@@ -6,7 +6,8 @@ from spikesim.engine.scheduler import Stage
 from spikesim.engine.team import Team, count_shares
 
 LONG_TURN = 0.001  # seconds; handing a shorter turn to threads costs more than it saves
-WARM_UP = 0.02  # seconds of long turns on one thread, before threads are tried
+# Seconds of long turns on one thread before threads are tried: ten times what it takes to deal out the work.
+_WARM_UP, _WARM_UP_PER_NEURON = 0.03, 3e-7
 _TRIAL_TURNS = 3
 _FIRST_SPELL = 50  # turns before the slower way is timed again; each later spell is twice as long
 
@@ -17,7 +18,8 @@ class Pacer:
         self._team: Team | None = None
         shares = sum(count_shares(cells, threads) for cells in stage.cells)
         self._divisible = threads > 1 and shares > 1 and stage.link_delay.all()
-        self._sharing, self._was_long, self._warmed = False, False, 0.0
+        self._sharing, self._was_long, self._warm_up = False, False, _WARM_UP
+        self._warm_up += _WARM_UP_PER_NEURON * sum(cells.inbox.size for cells in stage.cells)
         self._cost = {False: 0.0, True: 0.0}  # seconds for each synaptic operation, by whether threads shared it
         self._on_trial, self._turns_left, self._spell = False, 0, _FIRST_SPELL
 
@@ -40,12 +42,12 @@ class Pacer:
         if self._was_long:
             cost = seconds / (stage.operations() - operations + 1)
             self._cost[sharing] = (cost + (self._cost[sharing] or cost)) / 2
-            self._warmed += seconds
+            self._warm_up -= seconds
             self._choose()
 
     def _choose(self) -> None:
         self._turns_left -= 1
-        if self._warmed < WARM_UP or self._turns_left > 0:
+        if self._warm_up > 0 or self._turns_left > 0:
             return
         if self._on_trial:
             self._sharing, self._turns_left = self._cost[True] < self._cost[False], self._spell

@@ -69,6 +69,10 @@ class Port(Feeder, ABC):
     def write_weights(self, weights: Array) -> None:
         """Take weights in the form they were given."""
 
+    def own_weights(self) -> bool:
+        """Make `weights` an array that may be written. True if that replaced it."""
+        return False
+
     def checked(self, weights: Array) -> Array:
         return checks.within(weights, self.dtype, f"{self.connection}: weights")
 

@@ -1,11 +1,11 @@
-"""Queues the earliest time at which a block could fire without input. A later input replaces that entry."""
+"""The earliest time at which a block could fire without input. A later input replaces that prediction."""
 
 from typing import Any
 
 import numpy as np
 
 from spikesim.engine.cells import Cells
-from spikesim.engine.queue import NEVER, schedule
+from spikesim.engine.queue import NEVER
 from spikesim.native import hook
 from spikesim.native.intrinsics import load, simd
 
@@ -30,10 +30,10 @@ def _urgency(slot: int, cells: Cells) -> int:
     return _FAR + 1 - whole if wait < np.inf else 0
 
 
-def predict(cells: Cells, block: int, t: int) -> None:
+def predict(cells: Cells, block: int, t: int) -> int:
     first = block * cells.inbox.block_size
     urgency = simd(_urgency, first, min(first + cells.inbox.block_size, cells.inbox.size), (cells,))
     wake = t + _FAR + 1 - urgency if urgency else NEVER
     if urgency and cells.grid:
         wake += (cells.start - wake) % cells.grid
-    schedule(cells.wakes, block, wake)
+    return wake

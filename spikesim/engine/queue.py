@@ -50,6 +50,13 @@ def schedule(queue: Queue, entry: int, time: int) -> None:
         node >>= 1
 
 
+def reorder(queue: Queue) -> None:
+    """After many entries were written directly."""
+    due = queue.due
+    for node in range(queue.leaves - 1, 0, -1):
+        due[node] = min(due[2 * node], due[2 * node + 1])
+
+
 def schedule_by(queue: Queue, entry: int, time: int) -> None:
     """Make `entry` due no later than `time`."""
     schedule(queue, entry, min(time, queue.due[queue.leaves + entry]))

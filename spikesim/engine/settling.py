@@ -6,12 +6,14 @@ from spikesim.engine.firing import fire_candidates
 from spikesim.engine.inbox import WORK_LIMIT, block_of, touch
 from spikesim.engine.integration import clock_of, integrate
 from spikesim.engine.prediction import predict
-from spikesim.engine.queue import NEVER, first_entry, first_time, schedule
+from spikesim.engine.queue import NEVER, first_entry, first_time, reorder, schedule
 from spikesim.native import hook
+from spikesim.native.intrinsics import prefetch
 
 WAKES = hook("WAKES")
 
 _BLOCK_WORK = 200
+_BLOCKS_AHEAD = 6
 
 
 def run_population(cells: Cells, until: int) -> int:
@@ -46,15 +48,21 @@ def _settle(cells: Cells, t: int) -> None:
     everywhere = inbox.everywhere
     first_block = block_of(inbox, inbox.first)
     blocks = block_of(inbox, inbox.last - 1) + 1 - first_block if everywhere else inbox.touched_count
-    # Blocks that share a clock are swept as one.
-    stretches, length = (1, inbox.last - inbox.first) if everywhere and cells.in_step else (blocks, inbox.block_size)
-    for number in range(stretches):
-        block = first_block + number if everywhere else inbox.touched[number]
-        first = block * inbox.block_size
-        integrate(cells, first, min(first + length, inbox.last), t - clock_of(cells, block))
-        if not everywhere:
-            cells.clocks[block] = t
-    inbox.meter.work += stretches * (_BLOCK_WORK + length)
+    number = 0
+    while number < blocks:
+        block, run = first_block + number if everywhere else inbox.touched[number], 1
+        clock = clock_of(cells, block)
+        if everywhere:  # neighbours that share a clock are swept as one
+            run = blocks if cells.in_step else 1
+            while number + run < blocks and clock_of(cells, block + run) == clock:
+                run += 1
+        else:
+            cells.clocks[block], coming = t, inbox.touched[min(number + _BLOCKS_AHEAD, blocks - 1)]
+            prefetch(cells.clocks, coming)
+            prefetch(cells.potentials, coming * inbox.block_size)
+        integrate(cells, block * inbox.block_size, min((block + run) * inbox.block_size, inbox.last), t - clock)
+        inbox.meter.work += _BLOCK_WORK + run * inbox.block_size
+        number += run
     cells.in_step = everywhere
     if everywhere:
         cells.swept_at = t
@@ -66,7 +74,14 @@ def _settle(cells: Cells, t: int) -> None:
             run_task(cells.learners, learner, t)
     if WAKES:
         for number in range(blocks):
-            predict(cells, first_block + number if everywhere else inbox.touched[number], t)
+            block = first_block + number if everywhere else inbox.touched[number]
+            wake = predict(cells, block, t)
+            if everywhere:
+                cells.wakes.due[cells.wakes.leaves + block] = wake
+            else:
+                schedule(cells.wakes, block, wake)
+        if everywhere:
+            reorder(cells.wakes)
         inbox.meter.work += blocks * _BLOCK_WORK
     for number in range(inbox.touched_count):
         inbox.marked[inbox.touched[number]] = 0

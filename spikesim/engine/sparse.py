@@ -71,7 +71,8 @@ class SparsePort(Port):
         order, first_synapse, fields = self._group_into_axons(sparse, prod(wiring.pooled_shape))
         size, axons = target.inbox.size, len(first_synapse) - 1
         posts: Any = sparse.post if target.inbox.channels == 1 else sparse.post.astype(np.int64)
-        slots = np.array(slot_of(target.inbox, posts), np.uint16 if size <= 2**16 else np.int32)
+        slots: Any = slot_of(target.inbox, posts)
+        slots = slots.astype(np.uint16 if size <= 2**16 else np.int32, order="C", copy=not _is_frozen(slots))
         if order is not None:
             slots = slots[order]
         fields |= {"first_synapse": first_synapse, "begin": first_synapse[:-1], "end": first_synapse[1:], "filtered": 0}
@@ -85,7 +86,14 @@ class SparsePort(Port):
         self._order = order if order is None or len(order) >= 2**31 else order.astype(np.int32)
         self._targets_in_order: bool | None = None
         self.weights_shape = slots.shape
-        self.write_weights(sparse.weights)
+        weights = self.checked(sparse.weights)
+        if order is not None and weights.ndim:
+            weights = weights[order].astype(self.dtype, copy=False)
+        else:  # one weight for all stays one number, until something is to change it
+            weights = weights.astype(self.dtype, copy=not _is_frozen(weights))
+        self.weights = weights if weights.ndim else weights[()]
+        if connection.rule:
+            self.own_weights()
 
     def _group_into_axons(self, sparse: Sparse, sources: int) -> tuple[Array | None, Array, dict[str, Any]]:
         """The order that sorts the synapses by axon, where each axon starts, and any further fields."""
@@ -118,11 +126,15 @@ class SparsePort(Port):
         return weights
 
     def write_weights(self, weights: Array) -> None:
-        """One weight for all is kept as one number, unless a rule will change it."""
-        weights = self.checked(weights).astype(self.dtype, copy=False)
-        if not isinstance(self.weights, np.ndarray):
-            if not weights.ndim and not self.connection.rule:
-                self.weights = weights[()]
-                return
-            self.weights = np.empty(len(self.slots), self.dtype)
-        self.weights[:] = weights if self._order is None or not weights.ndim else weights[self._order]
+        self.weights[:] = self.checked(weights)[slice(None) if self._order is None else self._order]
+
+    def own_weights(self) -> bool:
+        if np.ndim(self.weights) and self.weights.flags.writeable:
+            return False
+        self.weights = np.full(len(self.slots), self.weights, self.dtype)
+        return True
+
+
+def _is_frozen(array: Array) -> bool:
+    """Whether nothing can change `array`, so that it need not be copied."""
+    return array.flags.owndata and not array.flags.writeable

@@ -48,9 +48,8 @@ class Share(Struct):
         wakes = Queue(len(inbox.marked))
         wakes.assign(self.blocks, cells.wakes.times[self.blocks])
         ports = Agenda([(kernel, port) for (kernel, _), port in zip(cells.ports.tasks, self.ports, strict=True)])
-        self.cells = cells.sibling(
-            inbox=inbox, log=self.own, candidates=np.empty(last - first, np.int32), wakes=wakes, ports=ports
-        )
+        scratch = {"flags": cells.flags.copy(), "candidates": cells.candidates.copy()}
+        self.cells = cells.sibling(inbox=inbox, log=self.own, wakes=wakes, ports=ports, **scratch)
         for port in self.ports:
             port.operations = 0
             if isinstance(port, Port):

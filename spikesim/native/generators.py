@@ -156,13 +156,15 @@ def prefetch(typing: Any, buffer: Any, index: Any) -> Any:
 
 
 @intrinsic
-def nonzero_bits(typing: Any, flags: Any, first: Any) -> Any:
+def nonzero_bits(typing: Any, flags: Any, first: Any, count: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), 64)
         place = builder.bitcast(item_pointer(context, builder, args[0], types.int64, args[1]), vector.as_pointer())
-        return builder.bitcast(builder.icmp_unsigned("!=", builder.load(place, align=1), vector(None)), WORD)
+        bits = builder.bitcast(builder.icmp_unsigned("!=", builder.load(place, align=1), vector(None)), WORD)
+        wanted = builder.and_(bits, builder.not_(builder.shl(WORD(-1), args[2])))
+        return builder.select(builder.icmp_signed("<", args[2], WORD(64)), wanted, bits)
 
-    return types.int64(flags, types.int64), generate
+    return types.int64(flags, types.int64, types.int64), generate
 
 
 @intrinsic
@@ -172,7 +174,7 @@ def bit_count(typing: Any, bits: Any) -> Any:
 
 @intrinsic
 def lowest_bit(typing: Any, bits: Any) -> Any:
-    return types.int64(types.int64), (lambda context, builder, _, args: builder.cttz(args[0], cgutils.true_bit))
+    return types.int64(types.int64), (lambda context, builder, _, args: builder.cttz(args[0], cgutils.false_bit))
 
 
 @intrinsic

@@ -41,8 +41,8 @@ def prefetch(buffer: Array, index: int) -> None:
     """Nothing, but `buffer[index]` will be at hand sooner. Any index is safe."""
 
 
-def nonzero_bits(flags: Array, first: int) -> int:
-    """`sum(1 << k for k in range(64) if flags[first + k])`, for a buffer of bytes."""
+def nonzero_bits(flags: Array, first: int, count: int) -> int:
+    """`sum(1 << k for k in range(min(count, 64)) if flags[first + k])`, for a buffer of bytes."""
 
 
 def bit_count(bits: int) -> int:
@@ -50,7 +50,7 @@ def bit_count(bits: int) -> int:
 
 
 def lowest_bit(bits: int) -> int:
-    """The position of the lowest bit that is set; `bits` is not 0."""
+    """The position of the lowest bit that is set; 64 if none is."""
 
 
 def atomic_read(buffer: Array, index: int) -> int:

@@ -170,3 +170,15 @@ def test_convolution_equals_the_same_network_written_as_sparse(data):
     shared = run(lambda kernel, side: ss.Conv2d(kernel, stride=2, padding=1))
     assert len(shared["out"]) > 50
     assert shared == run(unrolled)
+
+
+def test_read_only_arrays_are_shared_but_never_written():
+    pre, post, weights = np.arange(3), np.arange(3, dtype=np.uint16), np.ones(3, np.float32)
+    post.flags.writeable = weights.flags.writeable = False
+    net = ss.Network()
+    link = net.connect(net.input("in", 3), net.population("out", 3, IF()), ss.Sparse(pre, post, weights))
+    sim, spikes = ss.Simulator(net), ss.Spikes([0, 0, 0], pre)
+    twin = sim.twin()
+    sim.set_weights(link, [1, 0, 1])
+    assert sim.run(spikes)["out"].index.tolist() == twin.run(spikes)["out"].index.tolist() == [0, 2]
+    assert weights.tolist() == [1, 1, 1]
