@@ -63,14 +63,15 @@ class STBP(WindowRule):
     def gradients(self, batch: Batch) -> Iterator["Gradient"]:
         from spikesim.learning.stbp_layer import Unrolled
 
+        clocked = self.clocked is not False
         layers = {
-            layer: Unrolled(layer, self._step, self.width, self.clocked is not False)
+            layer: Unrolled(layer, self._step, self.width, clocked)
             for layer in batch.layers.values()
             if layer.learns
         }
 
         def through(layer: Layer, error: Array, floor: float = 0.0) -> Array:
-            return layers[layer].back_in_time(error, floor, self.through_reset)
+            return layers[layer].back_in_time(error, floor, clocked and self.through_reset)
 
         error = through(batch.output, self._output_error(batch), self.floor)
         # Gradients pair errors with spikes per ms, so the length of a step goes into the errors.

@@ -1,6 +1,7 @@
 """One layer of a batch, unrolled in time for STBP."""
 
 from datetime import timedelta
+from itertools import pairwise
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,43 +12,55 @@ from spikesim.handles_batch import Layer
 from spikesim.learning import stbp_kernels as kernels
 from spikesim.model import Model
 from spikesim.population import Population
-from spikesim.units import ms
+from spikesim.units import ms, us
 
 
 class Unrolled:
     """The potentials that the engine sampled, and the way back through them. Arrays are [report, neuron]."""
 
     def __init__(self, layer: Layer, step: timedelta, width: float, clocked: bool) -> None:
-        population = layer.group
-        self._pieces, model = layer.pieces, population.model
-        real, size = layer.threshold.dtype, population.size
-        threshold = np.broadcast_to(layer.threshold, size)
+        population = layer.incoming[0].connection.post
+        _require_differentiable(layer, population, step)
+        model, threshold, real = population.model, layer.threshold, layer.threshold.dtype.type
         reset = -threshold if model.subtracts else population.per_neuron(model.constants()["reset"], "reset")
-        leak = population.per_neuron(_leak(model, step), "leak")
-        # A spike leaves v = kept x u + reset.
-        values = threshold, 1 / (width * threshold), leak, model.subtracts, reset
-        self._neurons = tuple(np.full(size, value, real) for value in values)
-        self._ends = np.cumsum([len(piece["s_hat"]) for piece in layer.pieces]).tolist()
-        self._u = np.empty((self._ends[-1], size), real)
-        for piece, u in zip(self._pieces, self._by_sample(self._u), strict=True):
-            kernels.potentials(piece["s_hat"], piece["u_hat"], piece["trace v"], int(not clocked), u)
+        values = threshold, 1 / (width * threshold), population.per_neuron(_leak(model, step), "leak")
+        self._neurons = kernels.Neurons(*(np.full(population.size, v, real) for v in (*values, model.subtracts, reset)))
+        bounds = np.cumsum([0, *(len(piece["s_hat"]) for piece in layer.pieces)]).tolist()
+        self._samples = [(slice(*rows), piece) for rows, piece in zip(pairwise(bounds), layer.pieces, strict=True)]
+        self._u = np.empty((bounds[-1], population.size), real)
+        # A trace is read at the start of a step. Input that comes later in the step shows in the next reading.
+        lag, step_ms = int(not clocked), real(step / ms)
+        for rows, piece in self._samples:
+            kernels.potentials(piece["s_hat"], piece["u_hat"], piece["trace v"], lag, step_ms, self._u[rows])
 
     @property
     def near_threshold(self) -> Array:
         """Where the surrogate derivative is not 0."""
-        threshold, steepness, *_ = self._neurons
-        return np.asarray((self._u > threshold - 1 / steepness) & (self._u < threshold + 1 / steepness))
+        threshold, half_width = self._neurons.threshold, 1 / self._neurons.peak
+        return np.asarray((self._u > threshold - half_width) & (self._u < threshold + half_width))
 
     def back_in_time(self, error: Array, floor: float, through_reset: bool) -> Array:
         """dL/du, from dL/ds, which it may overwrite."""
-        error = np.ascontiguousarray(error, self._u.dtype)
-        shape = np.array([floor, through_reset, 0, 1], error.dtype)
-        for piece, u, rows in zip(self._pieces, self._by_sample(self._u), self._by_sample(error), strict=True):
-            kernels.back_in_time(rows, u, piece["s_hat"], self._neurons, shape, np.zeros(u.shape[1], u.dtype))
+        error, least = np.ascontiguousarray(error, self._u.dtype), self._u.dtype.type(floor)
+        for rows, piece in self._samples:
+            kernels.back_in_time(error[rows], self._u[rows], piece["s_hat"], self._neurons, least, through_reset)
         return error
 
-    def _by_sample(self, values: Array) -> list[Array]:
-        return [values[first:last] for first, last in zip([0, *self._ends], self._ends, strict=False)]
+
+def _require_differentiable(layer: Layer, population: Population, step: timedelta) -> None:
+    """Refuse what the backward pass leaves out, as its gradient would be another network's."""
+    model, kind = population.model, type(population.model)
+    delay = max(handle.connection.delay_range_us()[1] for handle in layer.incoming) * us
+    faults = {
+        f"its {kind.__name__} neurons have state beside v": len(model.state) > 1,
+        f"{kind.__name__} has its own `receive` or `fire`": (kind.receive, kind.fire) != (Model.receive, Model.fire),
+        "it has a threshold that is not above 0": np.any(layer.threshold <= 0),
+        "its refractory period is longer than the rule's `step`": np.any(model.constants()["refractory"] > step / ms),
+        "its input is delayed by the rule's `step` or more": delay >= step,
+    }
+    for fault, found in faults.items():
+        if found:
+            raise InputError(f"STBP cannot take errors back through {population.name!r}: {fault}")
 
 
 def _leak(model: Model, step: timedelta) -> Array:
@@ -60,4 +73,4 @@ def _leak(model: Model, step: timedelta) -> Array:
         model.advance(high, step / ms)
         return float(high.v - low.v)
 
-    return np.asarray(np.frompyfunc(left, len(constants), 1)(*constants.values()), float)
+    return np.asarray(np.vectorize(left, [float])(*constants.values()))
