@@ -13,6 +13,8 @@ from spikesim.errors import InputError
 
 FilePath = str | os.PathLike[str]
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
 
 class OutputExistsError(InputError, FileExistsError):
     """An output that is already there, or that another run is writing."""
@@ -94,6 +96,10 @@ def replacing(path: FilePath, overwrite: bool = False) -> Iterator[Path]:
     try:
         yield draft.path
         draft.publish()
+    except OSError as error:
+        if error.errno in _NO_ROOM:  # such an error names no file
+            error.filename = str(path)
+        raise
     finally:
         draft.close()
 

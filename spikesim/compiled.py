@@ -13,6 +13,7 @@ from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
+from spikesim.interrupts import heeding_ctrl_c
 from spikesim.native import cache
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -22,6 +23,7 @@ def compiled(function: _Function) -> _Function:
     """Machine code that releases the GIL, kept in the kernel cache."""
     dispatcher = numba.njit(function, nogil=True, error_model="numpy")
     dispatcher._cache = _KernelCache(function)
+    dispatcher.compile = heeding_ctrl_c()(dispatcher.compile)
     return cast(_Function, dispatcher)
 
 

@@ -1,5 +1,7 @@
 """The `spikesim` command. Each subcommand has a file, and imports what it needs only when it runs."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -13,6 +15,7 @@ from spikesim.cli.plot import plot
 from spikesim.cli.run import run
 from spikesim.cli.train import train
 from spikesim.errors import SpikesimError
+from spikesim.interrupts import heeding_ctrl_c
 from spikesim.version import __version__
 
 COMMANDS = (run, info, plot, train, evaluate, compare)
@@ -27,8 +30,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for command in COMMANDS:
         app.command()(command)
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    atexit.register(gc.freeze)  # spares a fifth of a second of collecting, on the way out
     try:
-        status = typer.main.get_command(app).main(arguments or ["--help"], "spikesim", standalone_mode=False)
+        with heeding_ctrl_c():
+            status = typer.main.get_command(app).main(arguments or ["--help"], "spikesim", standalone_mode=False)
     except KeyboardInterrupt:
         status = _INTERRUPTED
     except typer.TyperException as error:

@@ -1,0 +1,121 @@
+"""Ctrl-C, kill -9, a full disk and a rival, with the real engine and the real commands."""
+
+import json
+import random
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from processes import MAIN, command, outcome, python, wait_for
+
+import spikesim as ss
+from spikesim import us
+from spikesim.io import read_raster
+from spikesim.plugins import load_build
+
+INTERRUPTED = (130, "", "spikesim: interrupted\n")
+NETWORK = """
+import spikesim as ss
+from spikesim.models import LIF
+
+def build(input_shape):
+    net = ss.Network()
+    net.input("camera", input_shape)
+    net.drive(net.population("cells", 300, LIF()), ss.Poisson(1000, 0.06))
+    return net
+"""
+ENDLESS = "run ten-hours.csv --network busy.py --threads 1 -o"
+
+
+@pytest.fixture(autouse=True)
+def files(spikesim):
+    Path("busy.py").write_text(NETWORK)
+    Path("ten-hours.csv").write_text("t,x,y,p\n0,1,1,1\n36000000000,1,1,1\n")
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    (disk := tmp_path / "disk").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=3m", "tmpfs", disk], capture_output=True).returncode:
+        pytest.skip("this user cannot mount a small file system")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def cpu_seconds(child):
+    return sum(psutil.Process(child.pid).cpu_times()[:2])
+
+
+def interrupt(child):
+    """Counts the process's own time, which a busy machine does not stretch."""
+    before = cpu_seconds(child)
+    child.send_signal(signal.SIGINT)
+    while psutil.Process(child.pid).status() != psutil.STATUS_ZOMBIE:
+        assert cpu_seconds(child) - before < 0.5
+        time.sleep(0.01)
+    return outcome(child)
+
+
+def check_cut_short(spikesim, path):
+    """The file says that it is incomplete, and is the beginning of an unbroken run."""
+    raster = read_raster(path)
+    assert json.loads(spikesim("info --json", path)[1])["complete"] is raster.complete is False
+    assert raster == ss.Simulator(load_build("busy.py")(1)).run(until=raster.stop * us)
+    assert raster.count("cells") > 0
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
+def test_a_signal_at_a_random_moment_of_a_run(spikesim, sent, seed):
+    with command(ENDLESS, "run.h5") as child:
+        wait_for(Path("run.h5").exists, child)
+        time.sleep(random.Random(seed + sent).uniform(0, 0.5))
+        if sent == signal.SIGINT:
+            assert interrupt(child) == INTERRUPTED
+    check_cut_short(spikesim, "run.h5")
+
+
+def test_ctrl_c_while_llvm_compiles():
+    """It arrives inside LLVM's callback, where Python drops exceptions."""
+    code = """
+from llvmlite.binding import ExecutionEngine
+def find(engine, module, original=ExecutionEngine._find_module_ptr):
+    ExecutionEngine._find_module_ptr = original
+    signal.raise_signal(signal.SIGINT)
+ExecutionEngine._find_module_ptr = find
+"""
+    with python(code + MAIN, "run", "-o", "run.h5", NUMBA_CACHE_DIR="cold") as child:
+        assert outcome(child) == INTERRUPTED
+    assert not Path("run.h5").exists()
+
+
+def test_ctrl_c_while_training(data):
+    line = "train --rule fo-stdgd --dataset mnist --hidden 30 --train-limit 300 --epochs 10000 --threads 1 -o out"
+    with command(line, "--data", data / "mnist") as child:
+        assert child.stderr.readline().startswith("epoch 1")
+        status, _, error = interrupt(child)
+    assert status == 130 and error.endswith(INTERRUPTED[2]) and "Traceback" not in error
+
+
+def test_a_second_run_at_one_file_is_refused_and_harms_nothing(spikesim):
+    with command(ENDLESS, "run.h5") as child:
+        wait_for(Path("run.h5").exists, child)
+        assert "being written by another run" in spikesim("run --force -o run.h5")[2]
+        assert "still being written" in spikesim("info run.h5")[2]
+        assert interrupt(child) == INTERRUPTED
+    check_cut_short(spikesim, "run.h5")
+
+
+def test_a_full_disk(spikesim, small_disk):
+    raster, other, picture = (small_disk / name for name in ("run.h5", "other.h5", "run.png"))
+    for path in (other, picture):
+        path.write_text("precious")
+    assert spikesim(ENDLESS, raster) == (1, "", f"spikesim: {raster}: No space left on device\n")
+    check_cut_short(spikesim, raster)
+    for line, path in ((ENDLESS, other), ("plot ten-hours.csv -o", picture)):
+        assert spikesim(line, path, "--force") == (1, "", f"spikesim: {path}: No space left on device\n")
+        assert path.read_text() == "precious"
+    assert set(small_disk.iterdir()) == {raster, other, picture}
