@@ -55,7 +55,7 @@ class STBP(WindowRule):
     activity: float = 0.25  # a layer's typical drive in a step, in thresholds
     output_activity: float = 0.1
 
-    epochs = 10
+    epochs = 20
 
     def monitors(self, role: str) -> list[Window | Trace]:
         return [Window(self._step)] if role == "input" else [Window(self._step), Trace("v", self._step)]
@@ -64,18 +64,28 @@ class STBP(WindowRule):
         from spikesim.learning.stbp_layer import Unrolled
 
         clocked = self.clocked is not False
+        gridded = all(getattr(layer.group, "grid", self._step) == self._step for layer in batch.layers.values())
         layers = {
-            layer: Unrolled(layer, self._step, self.width, clocked)
+            layer: Unrolled(layer, self._step, self.width, clocked or gridded)
             for layer in batch.layers.values()
             if layer.learns
         }
 
         def through(layer: Layer, error: Array, floor: float = 0.0) -> Array:
-            return layers[layer].back_in_time(error, floor, clocked and self.through_reset)
+            return layers[layer].back_in_time(error, floor, (clocked or gridded) and self.through_reset)
+
+        def activity(layer: Layer) -> Array:
+            if clocked or not gridded or layer.incoming:
+                return layer.s_hat
+            arrived = np.roll(layer.s_hat, 1, axis=0)  # input within a step counts at the start of the next
+            arrived[np.cumsum(batch.reports) - batch.reports] = 0
+            return arrived
 
         error = through(batch.output, self._output_error(batch), self.floor)
         # Gradients pair errors with spikes per ms, so the length of a step goes into the errors.
-        return batch.backpropagate(error * (self._step / ms), through, where=lambda layer: layers[layer].near_threshold)
+        return batch.backpropagate(
+            error * (self._step / ms), through, where=lambda layer: layers[layer].near_threshold, activity=activity
+        )
 
     def _output_error(self, batch: Batch) -> Array:
         """dL/ds, which is the same at each step of a sample."""
@@ -92,9 +102,14 @@ class STBP(WindowRule):
         model: Model = find("model", "LIF")(tau=tau, threshold=threshold)
         return model
 
+    def grid(self) -> timedelta | None:
+        return self._step if self.clocked is False else None
+
     def prepared(self, task: Task) -> Self:
         length = ceil(task.duration / ms)
-        step = self.step or (ms if task.instants <= length <= _MOST_CLOCKED_STEPS else ceil(length / _COARSE_STEPS) * ms)
+        step = self.step or (
+            ms if task.instants <= length <= _MOST_CLOCKED_STEPS else ceil(length / _COARSE_STEPS) * ms
+        )
         busy = task.instants / ceil(task.duration / step)
         clocked = busy <= 1 if self.clocked is None else self.clocked
         return replace(self, step=step, clocked=clocked, target=self.target or _TARGET * min(busy, 1.0))

@@ -122,6 +122,10 @@ class WindowRule(Parameters):
         """The neurons of a layer in this rule's default classifier."""
         raise InputError(f"{type(self).__name__} has no `neuron` method to build a network with: give it a network")
 
+    def grid(self) -> timedelta | None:
+        """If given, the default classifier's neurons fire only at multiples of this."""
+        return None
+
     def prepared(self, task: Task) -> Self:
         """This rule, with whatever was left open chosen for `task`."""
         return self

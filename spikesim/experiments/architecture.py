@@ -93,25 +93,26 @@ def build_layers(
     surveyed: Sequence[tuple[Stimulus, timedelta]],
     neuron: Callable[[LayerPlan], Model],
     seed: int,
+    grid: timedelta | None = None,
 ) -> Network:
     """A chain of layers, each with the neurons that suit the input it gets from those before it."""
     chosen: list[tuple[_Layer, Model]] = []
     for layer in layers:
         name, _, chain = layer
-        drive = _drive(_chain(shape, [*chosen, (layer, IF(_NEVER_FIRES))], seed), name, surveyed)
+        drive = _drive(_chain(shape, [*chosen, (layer, IF(_NEVER_FIRES))], seed, grid), name, surveyed)
         if not drive:
             cause = f"{chosen[-1][0][0]!r} never fires: lower its threshold" if chosen else "the samples are blank"
             raise InputError(f"no spike reaches {name!r} in {len(surveyed)} samples, because {cause}")
         fan_in = next(fans(step.weights.shape)[0] for step in chain if not isinstance(step, SumPool2d))
         chosen.append((layer, neuron(LayerPlan(drive, fan_in, is_output=name == "output"))))
-    return _chain(shape, chosen, seed)
+    return _chain(shape, chosen, seed, grid)
 
 
-def _chain(shape: Shape, layers: Sequence[tuple[_Layer, Model]], seed: int) -> Network:
+def _chain(shape: Shape, layers: Sequence[tuple[_Layer, Model]], seed: int, grid: timedelta | None) -> Network:
     network, below = Network(seed), "input"
     network.input(below, shape)
     for (name, size, chain), model in layers:
-        network.connect(below, network.population(name, size, model), chain)
+        network.connect(below, network.population(name, size, model, grid=grid), chain)
         below = name
     return network
 

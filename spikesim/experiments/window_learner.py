@@ -97,7 +97,8 @@ class WindowLearner(Learner):
         surveyed = survey(data, encoder, seed)
         rule = rule.prepared(task_of(surveyed, _batch_for(rule, len(data))))
         shape = encoder.input_shape(data.shape) if holds_arrays(data) else data.shape
-        return build_layers(architecture.layers(shape, data.classes, seed), shape, surveyed, rule.neuron, seed)
+        layers = architecture.layers(shape, data.classes, seed)
+        return build_layers(layers, shape, surveyed, rule.neuron, seed, rule.grid())
 
     def default_batch(self, samples: int) -> int:
         return _batch_for(self.rule, samples)
