@@ -38,8 +38,8 @@ class STBP(WindowRule):
 
     The `loss` compares each output's spikes a step, over `target`, with the one-hot class. At the output h stays above
     `floor` times its peak, so that a silent class can come back. Unless `through_reset`, the reset is a constant.
-    `clocked` says that input comes only at the start of each step, which makes the gradient exact. `tau` and
-    `activity` shape the default classifier.
+    `clocked` says that input comes only at the start of each step; if not, the default classifier fires on a grid of
+    steps. Both default to suit the data. `tau` and the two activities shape the default classifier.
     """
 
     step: timedelta | None = None
@@ -55,7 +55,7 @@ class STBP(WindowRule):
     activity: float = 0.25  # a layer's typical drive in a step, in thresholds
     output_activity: float = 0.1
 
-    epochs = 20
+    epochs = 15
 
     def monitors(self, role: str) -> list[Window | Trace]:
         return [Window(self._step)] if role == "input" else [Window(self._step), Trace("v", self._step)]
@@ -63,33 +63,29 @@ class STBP(WindowRule):
     def gradients(self, batch: Batch) -> Iterator["Gradient"]:
         from spikesim.learning.stbp_layer import Unrolled
 
-        clocked = self.clocked is not False
-        gridded = all(getattr(layer.group, "grid", self._step) == self._step for layer in batch.layers.values())
-        layers = {
-            layer: Unrolled(layer, self._step, self.width, clocked or gridded)
-            for layer in batch.layers.values()
-            if layer.learns
-        }
+        learning = [layer for layer in batch.layers.values() if layer.learns]
+        gridded = all(getattr(layer.group, "grid", None) == self._step for layer in learning)
+        input_between_steps = self.clocked is False
+        spikes_between_steps = input_between_steps and not gridded
+        layers = {layer: Unrolled(layer, self._step, self.width, lag=int(spikes_between_steps)) for layer in learning}
 
         def through(layer: Layer, error: Array, floor: float = 0.0) -> Array:
-            return layers[layer].back_in_time(error, floor, (clocked or gridded) and self.through_reset)
+            return layers[layer].back_in_time(error, floor, self.through_reset and not spikes_between_steps)
 
         def activity(layer: Layer) -> Array:
-            if clocked or not gridded or layer.incoming:
+            if layer.incoming or not (input_between_steps and gridded):
                 return layer.s_hat
             arrived = np.roll(layer.s_hat, 1, axis=0)  # input within a step counts at the start of the next
-            arrived[np.cumsum(batch.reports) - batch.reports] = 0
+            arrived[_first_reports(batch)] = 0
             return arrived
 
-        error = through(batch.output, self._output_error(batch), self.floor)
         # Gradients pair errors with spikes per ms, so the length of a step goes into the errors.
-        return batch.backpropagate(
-            error * (self._step / ms), through, where=lambda layer: layers[layer].near_threshold, activity=activity
-        )
+        error = through(batch.output, self._output_error(batch) * (self._step / ms), self.floor)
+        return batch.backpropagate(error, through, where=lambda layer: layers[layer].near_threshold, activity=activity)
 
     def _output_error(self, batch: Batch) -> Array:
         """dL/ds, which is the same at each step of a sample."""
-        counts, first = batch.output.counts, np.cumsum(batch.reports) - batch.reports
+        counts, first = batch.output.counts, _first_reports(batch)
         wanted = (batch.reports[:, None] * (self.target or _TARGET)).astype(counts.dtype)
         share = np.add.reduceat(counts, first) / wanted
         batch.loss, slope = self.loss(share, batch.target[first])
@@ -130,3 +126,7 @@ class STBP(WindowRule):
     @property
     def _step(self) -> timedelta:
         return self.step or ms
+
+
+def _first_reports(batch: Batch) -> Array:
+    return np.asarray(np.cumsum(batch.reports) - batch.reports)

@@ -1,45 +1,73 @@
-"""STBP's loops over one sample of one layer. Arrays are [step, neuron]."""
+"""STBP's loops over one layer. Readings are [report, neuron], and parameters have a value for each neuron."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from spikesim.checks import Array
 from spikesim.compiled import compiled
-
-
-class Neurons(NamedTuple):
-    """A value for each neuron. A spike leaves v = kept x u + reset."""
-
-    threshold: Array
-    peak: Array  # of the surrogate derivative, which is 1 / its half-width
-    leak: Array
-    kept: Array
-    reset: Array
+from spikesim.native import Struct, compile_kernel
+from spikesim.native.compiler import Kernel
+from spikesim.native.intrinsics import simd
 
 
 @compiled
-def potentials(s_hat: Array, u_hat: Array, trace: Array, lag: int, step_ms: Any, u: Array) -> None:
-    """u: the potentials at the step's spikes, summed; without a spike, the trace `lag` rows on."""
+def potentials(readings: tuple[Array, ...], lag: int, step_ms: Any, bounds: Array, u: Array, near: Array) -> None:
+    """For one sample, u: the potentials at a step's spikes, summed, or without a spike the trace `lag` rows on.
+
+    `near` is whether u lies between the two rows of `bounds`.
+    """
+    (s_hat, u_hat, trace), low, high = readings, bounds[0], bounds[1]
     for step in range(len(u)):
-        rates, sums, sampled, row = s_hat[step], u_hat[step], trace[min(step + lag, len(u) - 1)], u[step]
+        rates, sums, sampled = s_hat[step], u_hat[step], trace[min(step + lag, len(u) - 1)]
+        row, marks = u[step], near[step]
         for n in range(len(row)):
             at_spikes, v = sums[n] * step_ms, sampled[n]
             row[n] = at_spikes if rates[n] > 0 else v
-
-
-@compiled
-def back_in_time(error: Array, u: Array, s_hat: Array, neurons: Neurons, floor: Any, through_reset: bool) -> None:
-    """Turn `error` from dL/ds into dL/du, last step first."""
-    threshold, peak, leak, kept, reset = neurons
-    zero, one = u.dtype.type(0), u.dtype.type(1)  # plain literals would widen float32
-    later = np.zeros_like(threshold)  # dL/dv
-    for step in range(len(u) - 1, -1, -1):
-        errors, row, rates = error[step], u[step], s_hat[step]
         for n in range(len(row)):
-            nearness = max(one - peak[n] * abs(row[n] - threshold[n]), zero)
-            share = kept[n]
-            v_by_s = reset[n] - (one - share) * row[n]
-            v_by_u = (share if rates[n] > zero else one) + v_by_s * peak[n] * (nearness if through_reset else zero)
-            errors[n] = errors[n] * peak[n] * max(nearness, floor) + later[n] * v_by_u
-            later[n] = leak[n] * errors[n]
+            marks[n] = (row[n] > low[n]) & (row[n] < high[n])
+
+
+class Sweep(Struct):
+    """Turns `error` from dL/ds into dL/du, from the last step of each sample to its first."""
+
+    error: Array
+    u: Array
+    s_hat: Array
+    first: Array  # each sample's first report, and then their number
+    later: Array  # dL/dv, from the steps already done
+    threshold: Array
+    peak: Array  # of the surrogate derivative, which is 1 / its half-width
+    leak: Array
+    kept: Array  # a spike leaves v = kept x u + reset
+    reset: Array
+    floor: Any
+    through_reset: Any  # 1 or 0
+    zero: Any  # in the network's type: a literal would widen float32
+    one: Any
+
+    def run(self) -> None:
+        if self.u.dtype not in _KERNELS:
+            _KERNELS[self.u.dtype] = compile_kernel(_sweep, self, {})
+        _KERNELS[self.u.dtype](self, len(self.later))
+
+
+_KERNELS: dict[np.dtype[Any], Kernel] = {}
+
+
+def _step_back(n: int, job: Sweep, row: int) -> None:
+    u, peak, kept = job.u[row + n], job.peak[n], job.kept[n]
+    nearness = max(job.one - peak * abs(u - job.threshold[n]), job.zero)
+    v_by_s = job.reset[n] - (job.one - kept) * u
+    v_by_u = (kept if job.s_hat[row + n] > 0 else job.one) + v_by_s * peak * (nearness * job.through_reset)
+    by_u = job.error[row + n] * peak * max(nearness, job.floor) + job.later[n] * v_by_u
+    job.error[row + n], job.later[n] = by_u, job.leak[n] * by_u
+
+
+def _sweep(job: Sweep, size: int) -> int:
+    for sample in range(len(job.first) - 1):
+        for n in range(size):
+            job.later[n] = 0
+        for report in range(job.first[sample + 1] - 1, job.first[sample] - 1, -1):
+            simd(_step_back, 0, size, (job, report * size))
+    return 0

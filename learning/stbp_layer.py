@@ -16,35 +16,45 @@ from spikesim.units import ms, us
 
 
 class Unrolled:
-    """The potentials that the engine sampled, and the way back through them. Arrays are [report, neuron]."""
+    """The potentials that the engine sampled, and the way back through them. Arrays are [report, neuron].
 
-    def __init__(self, layer: Layer, step: timedelta, width: float, clocked: bool) -> None:
+    A trace is read at the start of each step. With a `lag` of 1, the next reading stands for the step.
+    """
+
+    def __init__(self, layer: Layer, step: timedelta, width: float, lag: int) -> None:
         population = layer.incoming[0].connection.post
         _require_differentiable(layer, population, step)
         model, threshold, real = population.model, layer.threshold, layer.threshold.dtype.type
         reset = -threshold if model.subtracts else population.per_neuron(model.constants()["reset"], "reset")
-        values = threshold, 1 / (width * threshold), population.per_neuron(_leak(model, step), "leak")
-        self._neurons = kernels.Neurons(*(np.full(population.size, v, real) for v in (*values, model.subtracts, reset)))
-        bounds = np.cumsum([0, *(len(piece["s_hat"]) for piece in layer.pieces)]).tolist()
-        self._samples = [(slice(*rows), piece) for rows, piece in zip(pairwise(bounds), layer.pieces, strict=True)]
-        self._u = np.empty((bounds[-1], population.size), real)
-        # A trace is read at the start of a step. Input that comes later in the step shows in the next reading.
-        lag, step_ms = int(not clocked), real(step / ms)
-        for rows, piece in self._samples:
-            kernels.potentials(piece["s_hat"], piece["u_hat"], piece["trace v"], lag, step_ms, self._u[rows])
-
-    @property
-    def near_threshold(self) -> Array:
-        """Where the surrogate derivative is not 0."""
-        threshold, half_width = self._neurons.threshold, 1 / self._neurons.peak
-        return np.asarray((self._u > threshold - half_width) & (self._u < threshold + half_width))
+        leak = population.per_neuron(_leak(model, step), "leak")
+        values = {"threshold": threshold, "peak": 1 / (width * threshold), "leak": leak}
+        values |= {"kept": np.array(model.subtracts), "reset": reset}
+        self._neurons = neurons = {name: np.full(population.size, value, real) for name, value in values.items()}
+        self._layer, self._first = layer, np.cumsum([0, *(len(piece["s_hat"]) for piece in layer.pieces)])
+        self._u = np.empty((self._first[-1], population.size), real)
+        self.near_threshold = np.empty(self._u.shape, bool)  # where the surrogate derivative is not 0
+        bounds = neurons["threshold"] + np.array([[-1], [1]], real) / neurons["peak"]
+        for (first, last), piece in zip(pairwise(self._first), layer.pieces, strict=True):
+            readings, rows = (piece["s_hat"], piece["u_hat"], piece["trace v"]), slice(first, last)
+            kernels.potentials(readings, lag, real(step / ms), bounds, self._u[rows], self.near_threshold[rows])
 
     def back_in_time(self, error: Array, floor: float, through_reset: bool) -> Array:
         """dL/du, from dL/ds, which it may overwrite."""
-        error, least = np.ascontiguousarray(error, self._u.dtype), self._u.dtype.type(floor)
-        for rows, piece in self._samples:
-            kernels.back_in_time(error[rows], self._u[rows], piece["s_hat"], self._neurons, least, through_reset)
-        return error
+        real = self._u.dtype.type
+        sweep = kernels.Sweep(
+            error=np.ascontiguousarray(error, real),
+            u=self._u,
+            s_hat=self._layer.s_hat,
+            first=self._first,
+            later=np.empty(self._u.shape[1], real),
+            floor=real(floor),
+            through_reset=real(through_reset),
+            zero=real(0),
+            one=real(1),
+            **self._neurons,
+        )
+        sweep.run()
+        return sweep.error
 
 
 def _require_differentiable(layer: Layer, population: Population, step: timedelta) -> None:
@@ -54,6 +64,7 @@ def _require_differentiable(layer: Layer, population: Population, step: timedelt
     faults = {
         f"its {kind.__name__} neurons have state beside v": len(model.state) > 1,
         f"{kind.__name__} has its own `receive` or `fire`": (kind.receive, kind.fire) != (Model.receive, Model.fire),
+        "it is winner-take-all": population.winner_take_all is not None,
         "it has a threshold that is not above 0": np.any(layer.threshold <= 0),
         "its refractory period is longer than the rule's `step`": np.any(model.constants()["refractory"] > step / ms),
         "its input is delayed by the rule's `step` or more": delay >= step,
