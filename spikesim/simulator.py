@@ -49,7 +49,8 @@ class Simulator:
         vars(self.net).update({name: copy.copy(part) for name, part in vars(net).items()})
         self._circuit = Circuit(self.net, limits.thread_count(threads))
         self._intake = Intake(self._circuit, self.net.inputs)
-        self._taps = {name: Tap(log) for name, log in self._circuit.logs.items()}
+        looped = {c.log: c.inbox.size for stage in self._circuit.stages if len(stage.link_delay) for c in stage.cells}
+        self._taps = {name: Tap(log, looped.get(log, 0)) for name, log in self._circuit.logs.items()}
         self._shapes = {name: population.shape for name, population in self.net.populations.items()}
         self._watchers: list[Watcher[Any]] = []
         self._watching = False
@@ -117,7 +118,7 @@ class Simulator:
         for watcher in self._watchers:
             watcher.clear()
         for tap in self._taps.values():
-            tap.count = 0
+            tap.restart(0)
 
     @overload
     def monitor(self, group: Group | str, what: Trace, name: str | None = None) -> TraceMonitor: ...
@@ -249,7 +250,8 @@ class Simulator:
         for tap, count in zip(
             self._taps.values(), saved.whole("totals/spikes", 0, NEVER, len(self._taps)), strict=True
         ):
-            tap.cursor, tap.count = tap.log.count_before(self.now), int(count)
+            tap.cursor = tap.log.count_before(self.now)
+            tap.restart(int(count))
         self._watching = circuit.started
         for number, watcher in enumerate(self._watchers if circuit.started else []):
             watcher.restart(circuit.start, self.now)

@@ -71,7 +71,6 @@ def test_runaway_activity_is_named_before_memory_runs_out():
     assert all("'storm'" in message and "runaway" in message for message in refusals(in_memory).values())
 
 
-@pytest.mark.xfail(reason="the engine does not yet watch a recorded run's rate")
 def test_runaway_activity_does_not_fill_the_disk():
     Path("storm.py").write_text(STORM)
     cap = f"resource.setrlimit(resource.RLIMIT_FSIZE, ({2**29}, {2**29}))\n"

@@ -131,13 +131,15 @@ class Cells(Struct):
     def hooks(self) -> dict[str, Any]:
         """The model's hooks, and the features that its kernels are compiled with."""
         model, contest = self.population.model, self.population.winner_take_all
-        lingers = model.subtracts or bool(contest and contest.kappa is not None)  # may stay over threshold
+        # Whether a neuron can be over threshold when it is next free to fire, with no new input.
+        lingers = model.subtracts or not model.holds_potential or bool(contest and contest.kappa is not None)
         return {
-            **{name: getattr(model, name) for name in ("advance", "receive", "fire", "crossing")},
+            **{name: getattr(type(model), name) for name in ("advance", "receive", "fire", "crossing")},
             "REAL": self._real,
             "HOLDS": model.holds_potential,
             "REFRACTORY": hasattr(self.state, "refractory_left_us"),
             "PREDICTS": self._predicts,
+            "UNAIDED": self._predicts or lingers,
             "WAKES": bool(self._predicts or lingers or self.grid),
             "COMPETES": contest is not None,
             "RESETS_OTHERS": contest is None or contest.kappa is None,

@@ -12,6 +12,9 @@ from spikesim.spikes import Spikes
 _ROOM, _MOST_ROOM = 2**16, 2**18
 # Spikes are held until their longest delay or window has passed. This many take 1 GB.
 MAX_HELD_SPIKES = 2**26
+# A population in a loop has run away once its neurons keep up this mean rate for this many spikes.
+RUNAWAY_HZ, _RUNAWAY_SPIKES = 10_000, 2**24
+_ADVICE = "lower its weights, or raise its threshold or refractory period"
 
 
 class Reader(Protocol):
@@ -65,8 +68,7 @@ class Log(Struct):
     def check_in_flight(self, spikes: int) -> None:
         if spikes > MAX_HELD_SPIKES and "v" in self._columns:
             raise RunError(
-                f"runaway activity in {self.name!r}: over {MAX_HELD_SPIKES:,} of its spikes are in flight; "
-                "lower its weights, or raise its threshold or refractory period"
+                f"runaway activity in {self.name!r}: over {MAX_HELD_SPIKES:,} of its spikes are in flight; {_ADVICE}"
             )
 
     def insert(self, spikes: Spikes) -> None:
@@ -82,15 +84,34 @@ class Log(Struct):
 
 
 class Tap:
-    """Hands each spike of a log over once."""
+    """Hands each spike of a log over once. Given the size of a population in a loop, it watches for runaway."""
 
-    def __init__(self, log: Log) -> None:
-        self.log, self.cursor, self.count = log, 0, 0
+    def __init__(self, log: Log, looped_neurons: int = 0) -> None:
+        self.log, self.cursor, self._looped_neurons = log, 0, looped_neurons
+        self.restart(0)
         log.readers.append(self)
+
+    def restart(self, count: int) -> None:
+        self.count = self._watched_from = count
+        self._watched_since = 0
+
+    def _watch(self, first: int, until: int) -> None:
+        if self.count == self._watched_from and first < self.cursor:
+            self._watched_since = int(self.log.t[first])
+        spikes = self.count + self.cursor - first - self._watched_from
+        if spikes >= _RUNAWAY_SPIKES:
+            self._watched_from += spikes
+            rate_hz = 1e6 * spikes / self._looped_neurons / (until - self._watched_since)
+            if rate_hz >= RUNAWAY_HZ:
+                raise RunError(
+                    f"runaway activity in {self.log.name!r}: its neurons fire at {rate_hz:,.0f} Hz; {_ADVICE}"
+                )
 
     def take(self, until: int) -> Spikes:
         """Views of the spikes before `until`, good until the log next makes room."""
         log, first = self.log, self.cursor
         self.cursor = log.count_before(until)
+        if self._looped_neurons:
+            self._watch(first, until)
         self.count += self.cursor - first
         return Spikes.presorted(log.t[first : self.cursor], log.index[first : self.cursor])

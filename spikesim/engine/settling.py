@@ -10,7 +10,7 @@ from spikesim.engine.queue import NEVER, first_entry, first_time, reorder, sched
 from spikesim.native import hook
 from spikesim.native.intrinsics import prefetch
 
-WAKES = hook("WAKES")
+WAKES, UNAIDED = hook("WAKES"), hook("UNAIDED")
 
 _BLOCK_WORK = 200
 _BLOCKS_AHEAD = 6
@@ -66,13 +66,17 @@ def _settle(cells: Cells, t: int) -> None:
     cells.in_step = everywhere
     if everywhere:
         cells.swept_at = t
-    if cells.candidate_count and not (cells.grid and (t - cells.start) % cells.grid):
+    wait = (cells.start - t) % cells.grid if WAKES and cells.grid else 0
+    if wait:
+        for position in range(cells.candidate_count):
+            schedule(cells.wakes, block_of(inbox, cells.candidates[position]), t + wait)
+    elif cells.candidate_count:
         fire_candidates(cells, t)
         inbox.meter.fired = 1
         inbox.meter.work += _BLOCK_WORK * cells.candidate_count
         for learner in range(len(cells.learners.due)):
             run_task(cells.learners, learner, t)
-    if WAKES:
+    if UNAIDED:
         for number in range(blocks):
             block = first_block + number if everywhere else inbox.touched[number]
             wake = predict(cells, block, t)

@@ -18,13 +18,11 @@ class Slider(Struct):
     width: int
     hop: int
     due: int
-    s_hat: Array  # [report, column]
-    u_hat: Array
+    reports: Array  # s_hat and u_hat, each [report, column]
 
     def __init__(self, source: Log, size: int, neurons: Array, width: int, hop: int) -> None:
         columns = np.full(size, -1, np.int32)
         columns[neurons] = np.arange(len(neurons))
-        empty = np.empty(0, source.v.dtype)
         super().__init__(
             source=source,
             cursor=source.passed,
@@ -35,8 +33,7 @@ class Slider(Struct):
             width=width,
             hop=hop,
             due=0,
-            s_hat=empty,
-            u_hat=empty,
+            reports=np.empty(0, source.v.dtype),
         )
         self._kernel = compile_kernel(_slide, self, {})
         source.readers.append(self)
@@ -48,9 +45,9 @@ class Slider(Struct):
 
     def report(self, reports: int) -> tuple[Array, Array]:
         """The next `reports` rows of s_hat and u_hat. Their spikes must all be in the log."""
-        self.s_hat, self.u_hat = np.empty((2, reports, len(self.counts)), self.s_hat.dtype)
+        self.reports = np.empty((2, reports, len(self.counts)), self.reports.dtype)
         self._kernel(self, reports)
-        return self.s_hat, self.u_hat
+        return self.reports[0], self.reports[1]
 
 
 def _tally(window: Slider, spike: int, sign: int) -> None:
@@ -63,8 +60,8 @@ def _tally(window: Slider, spike: int, sign: int) -> None:
 
 
 def _write(column: int, window: Slider, row: int, width_ms: float) -> None:
-    window.s_hat[row + column] = window.counts[column] / width_ms
-    window.u_hat[row + column] = window.potentials[column] / width_ms
+    window.reports[row + column] = window.counts[column] / width_ms
+    window.reports[len(window.reports) // 2 + row + column] = window.potentials[column] / width_ms
 
 
 def _slide(window: Slider, reports: int) -> int:

@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 
 from spikesim.errors import InputError
+from spikesim.interrupts import heeding_ctrl_c
 from spikesim.native import cache as disk
 from spikesim.native import intrinsics
 from spikesim.native.structs import Struct
@@ -57,15 +58,20 @@ def compile_kernel(
     """`function` for structs laid out like `struct`. `owner` is what an error in a hook is blamed on."""
     from spikesim.native import machine
 
-    layout = struct.layout()
-    salt = f"{layout} {_own_source()} {machine.processor()} {os.environ.get('NUMBA_BOUNDSCHECK')}"
+    layout, checks_bounds = struct.layout(), os.environ.get("NUMBA_BOUNDSCHECK", "0") != "0"
+    salt = f"{layout} {_own_source()} {machine.processor()} {checks_bounds}"
     digest, make_copy = _Linker(hooks, owner).copy(function, salt)
     if digest not in _kernels:
         name = f"{function.__name__}-{digest}"
         if (code := disk.read(name)) is None:
-            compiled = _translation().kernel(make_copy(), layout, owner)
-            _kernels[digest] = Kernel(compiled.address, compiled)
-            if (code := machine.object_code(compiled.inspect_llvm(), compiled.native_name)) is not None:
+            with heeding_ctrl_c():
+                compiled = _translation().kernel(make_copy(), layout, owner)
+                code, can_raise = machine.object_code(compiled.inspect_llvm(), compiled.native_name)
+            if can_raise and not checks_bounds:  # there would be no one to catch it
+                raise InputError(f"{owner} cannot be compiled: a hook must not raise or assert; check in validate()")
+            if code is None:
+                _kernels[digest] = Kernel(compiled.address, compiled)
+            else:
                 disk.write(name, code)
         if code is not None:
             _kernels[digest] = Kernel(*machine.load(code))

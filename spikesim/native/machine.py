@@ -22,8 +22,8 @@ def _target() -> Any:
     return llvm.Target.from_default_triple().create_target_machine(name, features, opt=3, codemodel="large", jit=True)
 
 
-def object_code(assembly: str, entry: str) -> bytes | None:
-    """The function `entry` and all it calls; None if that needs more than the C library, such as numba's runtime."""
+def object_code(assembly: str, entry: str) -> tuple[bytes | None, bool]:
+    """The function `entry` and all it calls, or None if that needs numba's runtime; and whether it can raise."""
     module, target = llvm.parse_assembly(assembly), _target()
     for symbol in (*module.functions, *module.global_variables):
         if not symbol.is_declaration and symbol.name != entry:
@@ -36,9 +36,8 @@ def object_code(assembly: str, entry: str) -> bytes | None:
     passes.run(module, llvm.create_pass_builder(target, llvm.create_pipeline_tuning_options()))
     needed = [symbol.name for symbol in module.functions if symbol.is_declaration]
     portable = all(name.startswith("llvm.") or hasattr(ctypes.CDLL(None), name) for name in needed)
-    if not portable or any(symbol.name.startswith(("numba.", ".const.pickle")) for symbol in module.global_variables):
-        return None
-    return target.emit_object(module)
+    portable &= not any(symbol.name.startswith("numba.") for symbol in module.global_variables)
+    return target.emit_object(module) if portable else None, "PyErr_WriteUnraisable" in needed
 
 
 def load(code: bytes) -> tuple[int, object]:

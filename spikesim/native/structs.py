@@ -44,7 +44,7 @@ class Struct:
             if isinstance(value, np.ndarray):
                 if not value.flags.c_contiguous:
                     raise ValueError(f"the array for {name} must be contiguous")
-                self._words[place : place + 2] = [value.ctypes.data, value.size]
+                self._words[place], self._words[place + 1] = value.ctypes.data, value.size
             elif isinstance(value, Struct):
                 self._words[place] = value.address
             else:

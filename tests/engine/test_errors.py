@@ -28,6 +28,17 @@ class Misspelt(ss.Model):
         n.v *= n.leek
 
 
+@dataclass(frozen=True)
+class Fussy(ss.Model):
+    threshold: float = 1.0
+    fires_unaided = False
+
+    @staticmethod
+    def advance(n, dt):
+        if n.v < 0:
+            raise ValueError
+
+
 @pytest.fixture
 def net():
     net = ss.Network()
@@ -77,6 +88,7 @@ MISTAKES = {
     r"zero-delay loop": lambda n: loop(n, ss.Sparse([0, 1], [1, 2], 1, [5, 0])),
     r"Creeper may reach threshold between inputs": lambda n: n.population("b", 1, Creeper()),
     r"Misspelt cannot be compiled: .*leek": lambda n: (n.population("b", 1, Misspelt()), sim(n)),
+    r"Fussy cannot be compiled: a hook must not raise": lambda n: (n.population("b", 1, Fussy()), sim(n)),
     r"outside its bounds": lambda n: n.connect("in", "a", ss.Dense(np.full((8, 3), -1)), rule=STDP()),
     r"a_minus must be at least 0": lambda n: STDP(a_minus=-0.01),
     r"index\[0\] is 8, out of range": lambda n: sim(n).run(ss.Spikes([0], [8])),

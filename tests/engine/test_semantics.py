@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 import spikesim as ss
 from spikesim import ms, second, us
 from spikesim.learning import STDP
-from spikesim.models import IF, LIF, CubaLIF
+from spikesim.models import IF, LIF, CubaLIF, RecoveringLIF
 
 DTYPES = [np.float32, np.float64]
 
@@ -92,6 +92,11 @@ def test_the_refractory_period_is_half_open_and_loses_its_input():
 
 def test_a_remainder_fires_in_the_following_microseconds():
     assert layer(IF(reset="subtract"), [[3.5]]).run(at(10), until=1 * ms)["out"].t.tolist() == [10, 11, 12]
+
+
+def test_a_potential_that_rose_while_refractory_fires_at_its_end():
+    sim = layer(RecoveringLIF(reset=0, refractory=1 * ms), [[3]])
+    assert sim.run(at(0, 900), until=5 * ms)["out"].t.tolist() == [0, 1000]
 
 
 def test_a_neuron_that_starts_over_threshold_fires_at_once():
