@@ -13,7 +13,7 @@ from processes import MAIN, command, outcome, python, wait_for
 
 import spikesim as ss
 from spikesim import us
-from spikesim.io import read_raster
+from spikesim.io import load_checkpoint, read_raster
 from spikesim.plugins import load_build
 
 INTERRUPTED = (130, "", "spikesim: interrupted\n")
@@ -76,6 +76,24 @@ def test_a_signal_at_a_random_moment_of_a_run(spikesim, sent, seed):
         if sent == signal.SIGINT:
             assert interrupt(child) == INTERRUPTED
     check_cut_short(spikesim, "run.h5")
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_kill_while_checkpoints_are_written_leaves_a_whole_one(seed):
+    code = """
+from spikesim.io import save_checkpoint
+sim = ss.Simulator(build(1))
+while True:
+    sim.run(duration=1 * ss.ms)
+    save_checkpoint(sim, "state.h5", overwrite=True)
+"""
+    with python(NETWORK + code) as child:
+        wait_for(Path("state.h5").exists, child)
+        time.sleep(random.Random(seed).uniform(0, 0.3))
+    restored, unbroken = load_checkpoint("state.h5"), ss.Simulator(load_build("busy.py")(1))
+    unbroken.run(until=restored.now * us)
+    raster = restored.run(duration=100_000 * us)
+    assert raster == unbroken.run(duration=100_000 * us) and raster.count("cells") > 0
 
 
 def test_ctrl_c_while_llvm_compiles():

@@ -1,0 +1,108 @@
+"""Every snippet and command in the manual runs, every link leads somewhere, and every example has a test."""
+
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from spikesim.cli import main
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+COMMAND = re.compile(r"^(?: {4})?(?:\.venv/bin/)?spikesim (?=[a-z-]+ )((?:.*\\\n)*.*)", re.MULTILINE)
+FEW_SAMPLES = "--epochs 1 --train-limit 20 --test-limit 10 --threads 1 --force"
+CUT_DOWN = {
+    "train": f"{FEW_SAMPLES} --no-pictures",
+    "compare": f"{FEW_SAMPLES} --seeds 1",
+    "evaluate": "--test-limit 10",
+}
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+
+def steps(page):
+    """(line number, Python code or a command's words), in the page's order."""
+    text = page.read_text()
+    blocks = list(FENCED.finditer(text))
+    found = [(block.start(2), block[2]) for block in blocks if block[1] == "python"]
+    for line in COMMAND.finditer(text):
+        language = next((block[1] for block in blocks if block.start() < line.start() < block.end()), None)
+        if language in ("sh", "bash", "") or (language is None and line[0].startswith(" ")):
+            found.append((line.start(), shlex.split(line[1].replace("\\\n", " "), comments=True)))
+    return [(text.count("\n", 0, start) + 1, step) for start, step in sorted(found)]
+
+
+def cut_down(words):
+    """The command on a few samples of the data that is here. A later flag overrides an earlier one."""
+    if words[0] not in CUT_DOWN:
+        return words
+    if "--dataset" in words:
+        dataset = words[words.index("--dataset") + 1]
+    else:
+        dataset = tomllib.loads(next(Path(word) for word in words if word.endswith(".toml")).read_text())["dataset"]
+    given = "--data" in words and words[words.index("--data") + 1].startswith("data/")
+    return [*words, *CUT_DOWN[words[0]].split(), *([] if given else ["--data", f"data/{dataset}"])]
+
+
+@pytest.fixture
+def folder(data, tmp_path, monkeypatch):
+    """What the manual takes for granted. A comparison's report is not drawn: that takes longer than its trials."""
+    monkeypatch.setattr("spikesim.experiments.comparison.writing.render_report", lambda comparison: "report")
+    monkeypatch.chdir(tmp_path)
+    Path("recording.aedat").symlink_to(data / "recordings/dvs128-walking.aedat")
+    Path("data").symlink_to(data)
+    Path("examples").symlink_to(ROOT / "examples")
+
+
+@each_page
+def test_snippets_and_commands_run(page, folder, capsys):
+    for language, text in FENCED.findall(page.read_text()):
+        if language == "toml":
+            Path("experiment.toml").write_text(text)
+    namespace = {"__name__": "__main__"}
+    for number, step in steps(page):
+        if isinstance(step, str):
+            exec(compile("\n" * (number - 1) + step, page, "exec"), namespace)
+        elif "--scheduler" not in step:  # that takes a cluster, which tests/comparison sets up
+            assert main(cut_down(step)) == 0, f"{page.name}, line {number}: {capsys.readouterr().err}"
+
+
+def test_both_kinds_of_step_are_found():
+    found = [step for _, step in steps(ROOT / "docs/simulating.md")]
+    assert sum(isinstance(step, str) for step in found) > 5
+    assert {step[0] for step in found if isinstance(step, list)} >= {"run", "info", "plot"}
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", FENCED.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@each_page
+def test_no_relative_link_is_dead(page):
+    prose = re.sub(r"`[^`\n]*`", "", FENCED.sub("", page.read_text()))
+    for link in re.findall(r"\]\((?!\w+:)([^)\s]+)\)", prose):
+        name, _, anchor = link.partition("#")
+        target = page.parent / name if name else page
+        assert target.exists(), link
+        assert not anchor or anchor in anchors(target), link
+
+
+def experiments_not_in_the_manual():
+    words = {word for page in PAGES for _, step in steps(page) if isinstance(step, list) for word in step}
+    return sorted({f"examples/{path.name}" for path in ROOT.glob("examples/*.toml")} - words)
+
+
+def test_the_other_experiment_files_run(folder):
+    for path in experiments_not_in_the_manual():
+        assert main(cut_down(["compare", path, "-o", "out"])) == 0, path
+
+
+def test_some_test_runs_each_example_script():
+    tests = "".join(path.read_text() for path in ROOT.glob("tests/**/test_*.py"))
+    scripts = [path for path in ROOT.glob("examples/*.*") if path.suffix != ".toml"]
+    assert scripts
+    assert [path.name for path in scripts if f'"{path.name}"' not in tests and f'("{path.stem}"' not in tests] == []
