@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 
 import spikesim as ss
 from spikesim import ms
-from spikesim.encoders import Rate
+from spikesim.coding import Rate
 from spikesim.experiments import Experiment, plan, run_trial
 from spikesim.io import load_dataset
 

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from spikesim.checks import Array
-from spikesim.encoders import Encoder, Rate
-from spikesim.handles_batch import Batch, Layer
+from spikesim.coding import Encoder, Rate
+from spikesim.handles import Batch, Layer
 from spikesim.learning.schedules import Constant, Cosine
 from spikesim.model import Model
 from spikesim.monitors import Window

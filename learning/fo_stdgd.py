@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from spikesim.handles_batch import Batch
+from spikesim.handles import Batch
 from spikesim.learning.fractional import Fractional
 from spikesim.learning.losses import Loss, SquaredError
 from spikesim.learning.schedules import Constant, Cosine

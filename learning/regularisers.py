@@ -9,8 +9,7 @@ from spikesim.checks import Array
 from spikesim.window_rule import Regulariser
 
 if TYPE_CHECKING:
-    from spikesim.handles import Handle
-    from spikesim.handles_batch import Layer
+    from spikesim.handles import Handle, Layer
 
 
 @dataclass(frozen=True)

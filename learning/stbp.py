@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from spikesim.checks import Array
-from spikesim.encoders import Encoder, Rate
-from spikesim.handles_batch import Batch, Layer
+from spikesim.coding import Encoder, Rate
+from spikesim.handles import Batch, Layer
 from spikesim.learning.losses import Loss, SquaredError
 from spikesim.learning.optimisers import Adam
 from spikesim.learning.schedules import Cosine

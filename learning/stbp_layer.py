@@ -8,7 +8,7 @@ import numpy as np
 
 from spikesim.checks import Array
 from spikesim.errors import InputError
-from spikesim.handles_batch import Layer
+from spikesim.handles import Layer
 from spikesim.learning import stbp_kernels as kernels
 from spikesim.model import Model
 from spikesim.population import Population

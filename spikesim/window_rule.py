@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from spikesim import checks
 from spikesim.checks import Array
-from spikesim.encoders import Encoder, Rate
+from spikesim.coding import Encoder, Rate
 from spikesim.errors import InputError
 from spikesim.model import Model
 from spikesim.monitors import Trace, Window
@@ -17,8 +17,7 @@ from spikesim.plugins import choose
 from spikesim.units import to_us
 
 if TYPE_CHECKING:
-    from spikesim.handles import Gradient, Handle
-    from spikesim.handles_batch import Batch, Layer
+    from spikesim.handles import Batch, Gradient, Handle, Layer
 
 
 @dataclass(frozen=True, kw_only=True)

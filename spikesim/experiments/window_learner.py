@@ -16,9 +16,7 @@ from spikesim.experiments.learner import Learner, Outcome, Setup
 from spikesim.experiments.samples import Lesson, holds_arrays, survey, task_of
 from spikesim.experiments.showing import Showing, Stretch, Watch, joined
 from spikesim.experiments.workers import Workers
-from spikesim.handles import Gradient, Handle, handle_of
-from spikesim.handles_batch import Batch, Layer
-from spikesim.handles_descent import Descent
+from spikesim.handles import Batch, Descent, Gradient, Handle, Layer, handle_of
 from spikesim.learning import SGD
 from spikesim.network import Network
 from spikesim.plugins import choose

@@ -8,8 +8,7 @@ import pytest
 import spikesim as ss
 from spikesim import ms
 from spikesim.experiments import Augmentation, Trainer
-from spikesim.handles import handle_of
-from spikesim.handles_descent import Descent
+from spikesim.handles import Descent, handle_of
 from spikesim.learning import (
     FOSTDGD,
     SGD,

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikesim import handles_kernels as kernels
 from spikesim.checks import Array
 from spikesim.connectivity import Conv2d, Dense, Sparse, Wiring
 from spikesim.errors import InputError
+from spikesim.handles import kernels
 from spikesim.native import Struct, aligned_zeros, compile_kernel
 from spikesim.network import Connection
 from spikesim.simulator import Simulator

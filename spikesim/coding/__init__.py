@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from spikesim.decoders import NO_ANSWER, Decoder, FirstSpike, Potential, SpikeCount
-from spikesim.encoders import Burst, Encoder, Phase, PopulationCode, Rate, TimeToFirstSpike, intensities
+from spikesim.coding.decoders import NO_ANSWER, Decoder, FirstSpike, Potential, SpikeCount
+from spikesim.coding.encoders import Burst, Encoder, Phase, PopulationCode, Rate, TimeToFirstSpike, intensities
 from spikesim.errors import InputError
 from spikesim.plugins import choose, construct
 from spikesim.units import format_us, parse_duration, us

@@ -15,7 +15,7 @@ from spikesim.population import Group
 from spikesim.spikes import Spikes
 
 if TYPE_CHECKING:
-    from spikesim.handles import Gradient, Handle
+    from spikesim.handles.connections import Gradient, Handle
 
 
 @dataclass(frozen=True, eq=False)
