@@ -31,9 +31,7 @@ def synthetic(count: int, side: int = 128, step: float = 1.0) -> Events:
     """Uniformly random pixels, `step` microseconds apart."""
     random = np.random.default_rng(0)
     x, y = random.integers(side, size=(2, count), dtype=np.int16)
-    return Events(
-        (np.arange(count) * step).astype(np.int64), x, y, random.random(count) < 0.5, (2, side, side)
-    )
+    return Events((np.arange(count) * step).astype(np.int64), x, y, random.random(count) < 0.5, (2, side, side))
 
 
 def words(events: Events) -> list[Any]:
@@ -45,9 +43,7 @@ def dvs128(path: Path, count: int, version: int = 2, jitter: bool = False) -> No
     if jitter:  # one event in a thousand is 1 ms late, and the counter wraps half way
         t[::1000] -= 1000
         t -= count // 2
-    records = np.rec.fromarrays(
-        [(127 - y) << 8 | (127 - x) << 1 | (1 - p), t], formats=f">u{2 * version},>u4"
-    )
+    records = np.rec.fromarrays([(127 - y) << 8 | (127 - x) << 1 | (1 - p), t], formats=f">u{2 * version},>u4")
     path.write_bytes(f"#!AER-DAT{version}.0\r\n".encode() + records.tobytes())
 
 

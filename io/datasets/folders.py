@@ -34,9 +34,7 @@ class Folder:
             return cls(_cache() / name, is_cache=True)
         path = Path(given).expanduser().absolute()
         if path.is_file():
-            raise InputError(
-                f"{given} is a file: give the folder that holds {name}, with any archive unpacked"
-            )
+            raise InputError(f"{given} is a file: give the folder that holds {name}, with any archive unpacked")
         if not path.is_dir():
             raise InputError(f"there is no folder {given}; to download {name}, give an empty folder or none")
         return cls(path, is_cache=False)

@@ -30,9 +30,7 @@ def read_idx(path: Path, dimensions: int) -> NDArray[np.uint8]:
             shape = struct.unpack(f">{dimensions}I", header[4:])
             size = math.prod(shape)
             if not 0 < size <= MAX_BYTES:
-                raise FormatError(
-                    f"{path} claims the shape {shape}, but an idx file may hold 1 byte to 2 GiB"
-                )
+                raise FormatError(f"{path} claims the shape {shape}, but an idx file may hold 1 byte to 2 GiB")
             values = file.read(size + 1)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise FormatError(f"{path} is cut short or damaged ({error})") from error

@@ -19,9 +19,7 @@ SHA256 = {
 }
 
 # For plain names, so train-images.idx3-ubyte and emnist-digits-test-labels-idx1-ubyte.gz both fit.
-_FILE = re.compile(
-    r"(?P<set>.*?)(?P<split>train|t10k|test)(ing)?(?P<part>image|label)s?(idx[13]?)?(ubyte)?(gz)?"
-)
+_FILE = re.compile(r"(?P<set>.*?)(?P<split>train|t10k|test)(ing)?(?P<part>image|label)s?(idx[13]?)?(ubyte)?(gz)?")
 _DIMENSIONS = {"image": 3, "label": 1}
 
 

@@ -33,7 +33,5 @@ def _sample_files(root: Path) -> list[Path]:
     paths = [path for digit in digits for path in entries(digit) if path.suffix.lower() == ".bin"]
     for path in paths:
         if not (size := path.stat().st_size) or size % _EVENT_BYTES:
-            raise FormatError(
-                f"{path} is empty or cut short: unpack it again from {root.name}.zip, or delete it"
-            )
+            raise FormatError(f"{path} is empty or cut short: unpack it again from {root.name}.zip, or delete it")
     return paths

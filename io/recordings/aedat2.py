@@ -31,9 +31,7 @@ def open_version_2(path: Path, options: Options) -> Source:
     elif sensor := options.sensor or sensor:
         camera, decode = "DAVIS", partial(_davis, sensor)
     else:
-        doubt = (
-            f"its sensor, {chip!r}, is not one we know" if chip else "it names no sensor and is no DVS128's"
-        )
+        doubt = f"its sensor, {chip!r}, is not one we know" if chip else "it names no sensor and is no DVS128's"
         raise FormatError(f"{doubt}; if it is from a DAVIS, {GIVE_SHAPE}")
     return Source(f"AEDAT 2.0 ({camera})", sensor, record_decoder(path, len(header), _RECORD_2, decode), 32)
 

@@ -23,9 +23,7 @@ def open_aedat4(path: Path, options: Options) -> Source:
     with path.open("rb") as file:
         packets = _count_packets(file, path.stat().st_size)
     with using_faery() as faery, faery.aedat.Decoder(path) as decoder:
-        cameras = {
-            str(track.id): track.dimensions for track in decoder.tracks() if track.data_type == "events"
-        }
+        cameras = {str(track.id): track.dimensions for track in decoder.tracks() if track.data_type == "events"}
     if not cameras:
         raise FormatError("this AEDAT 4 file has no stream of events")
     stream = options.stream or (next(iter(cameras)) if len(cameras) == 1 else "")
@@ -50,9 +48,7 @@ def _count_packets(file: BinaryIO, size: int) -> int:
     header_bytes = int.from_bytes(file.read(4), "little")
     position = _MARK_BYTES + 4 + header_bytes
     if position > size or header_bytes > MAX_HEADER_BYTES:
-        raise FormatError(
-            f"truncated or damaged: its header claims {header_bytes:,} bytes, in a file of {size:,}"
-        )
+        raise FormatError(f"truncated or damaged: its header claims {header_bytes:,} bytes, in a file of {size:,}")
     index_at = _index_position(file.read(header_bytes))
     end = size if index_at < 0 else index_at
     if end > size:

@@ -69,23 +69,17 @@ def roles_by_name(names: Sequence[str], sample: Sequence[Array]) -> Roles:
     if "p" not in roles:
         for name, role, values in zip(names, roles, sample, strict=True):
             if role == "_" and name and len(values) and _could_be("p", values):
-                raise FormatError(
-                    f"among its columns ({listed}), {name!r} may be the polarity: {GIVE_COLUMNS}"
-                )
+                raise FormatError(f"among its columns ({listed}), {name!r} may be the polarity: {GIVE_COLUMNS}")
     return roles
 
 
 def roles_by_value(sample: Sequence[Array], usual: str | None) -> Roles:
     """The one usual order that the first rows fit. `usual`, the format's own order, settles a tie."""
-    fitting = [
-        order for order in _USUAL_ORDERS if len(order) == len(sample) and all(map(_could_be, order, sample))
-    ]
+    fitting = [order for order in _USUAL_ORDERS if len(order) == len(sample) and all(map(_could_be, order, sample))]
     if usual is not None and (usual in fitting or (not fitting and _could_be("t", sample[usual.index("t")]))):
         return tuple(usual)
     if len(fitting) != 1:
-        raise FormatError(
-            f"its {len(sample)} columns have no names, and their values leave doubt: {GIVE_COLUMNS}"
-        )
+        raise FormatError(f"its {len(sample)} columns have no names, and their values leave doubt: {GIVE_COLUMNS}")
     return tuple(fitting[0])
 
 

@@ -25,9 +25,7 @@ def open_dat(path: Path, options: Options) -> Source:
     if len(kind) < 2:
         raise FormatError("truncated: it ends before the type and size of its events")
     if kind[0] not in _PIXEL_TYPES or kind[1] != _RECORD.itemsize:
-        raise FormatError(
-            f"its records (type {kind[0]}, {kind[1]} bytes each) are not a camera's pixel events"
-        )
+        raise FormatError(f"its records (type {kind[0]}, {kind[1]} bytes each) are not a camera's pixel events")
     decode = record_decoder(path, len(header) + 2, _RECORD, _events)
     return Source("Prophesee DAT", stated_sensor(header), decode, 32)
 

@@ -28,9 +28,7 @@ def open_event_stream(path: Path, options: Options) -> Source:
                 if len(packet):
                     last_pixel = struct.pack("<HH", packet["x"][-1], packet["y"][-1])
                 # An ATIS also reports exposure measurements, which are no changes of brightness.
-                events = (
-                    as_block(packet) if kind == "dvs" else as_block(packet[~packet["exposure"]], "polarity")
-                )
+                events = as_block(packet) if kind == "dvs" else as_block(packet[~packet["exposure"]], "polarity")
                 events = events._replace(y=height - 1 - events.y)  # the format counts rows from the bottom
                 yield Decoded(events, len(packet) - len(events.t), min(1.0, number * PACKET_BYTES / size))
         _check_end(path, size, last_pixel, _TIMING_BYTES[kind])

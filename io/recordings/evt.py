@@ -62,9 +62,7 @@ def _packets(path: Path, size: int) -> Iterator[Decoded]:
     with using_faery() as faery, faery.evt.Decoder(path, _ADDRESSABLE, None) as decoder:
         for number, packet in enumerate(decoder, 1):
             events = as_block(packet["events"]) if "events" in packet else Block.join([])
-            yield Decoded(
-                events, len(packet.get("triggers", ())), min(1.0, number * PACKET_BYTES / max(size, 1))
-            )
+            yield Decoded(events, len(packet.get("triggers", ())), min(1.0, number * PACKET_BYTES / max(size, 1)))
 
 
 def _events_per_word() -> Array:

@@ -52,9 +52,7 @@ def open_hdf5(path: Path, options: Options) -> Source:
         with _opened(path) as file:
             datasets = [file[place] for place in places]
             for start in range(0, length, step):
-                columns = [
-                    column for dataset in datasets for column in columns_of(dataset[start : start + step])
-                ]
+                columns = [column for dataset in datasets for column in columns_of(dataset[start : start + step])]
                 yield columns, min(1.0, (start + step) / length)
 
     return Source("HDF5 events", sensor, table_decoder(Table(names, sample, rows), roles, unit))
@@ -70,9 +68,7 @@ def _opened(path: Path) -> Iterator[Any]:
     except FormatError:
         raise
     except (OSError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise FormatError(
-            f"HDF5 cannot read it, so it may be truncated, damaged or in use: {error}"
-        ) from error
+        raise FormatError(f"HDF5 cannot read it, so it may be truncated, damaged or in use: {error}") from error
 
 
 def _is_dataset(node: Any) -> bool:
@@ -80,9 +76,7 @@ def _is_dataset(node: Any) -> bool:
 
 
 def _datasets_in(group: Any) -> dict[str, Any]:
-    return (
-        {name: node for name, node in group.items() if _is_dataset(node)} if hasattr(group, "items") else {}
-    )
+    return {name: node for name, node in group.items() if _is_dataset(node)} if hasattr(group, "items") else {}
 
 
 def _holds_events(node: Any) -> bool:
@@ -119,18 +113,12 @@ def _check_stored(dataset: Any) -> None:
     if dataset.chunks is None:
         complete = dataset.id.get_storage_size() >= dataset.nbytes and not dataset.external
     else:
-        needed = math.prod(
-            -(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True)
-        )
+        needed = math.prod(-(-size // chunk) for size, chunk in zip(dataset.shape, dataset.chunks, strict=True))
         complete = dataset.id.get_num_chunks() >= needed
         if math.prod(dataset.chunks) * dataset.dtype.itemsize > _MAX_CHUNK_BYTES:
-            raise FormatError(
-                f"{dataset.name!r} has chunks of shape {dataset.chunks}, over the limit of 1 GiB"
-            )
+            raise FormatError(f"{dataset.name!r} has chunks of shape {dataset.chunks}, over the limit of 1 GiB")
     if not complete:
-        raise FormatError(
-            f"{dataset.name!r} claims {dataset.shape[0]:,} events, but the file does not hold them"
-        )
+        raise FormatError(f"{dataset.name!r} claims {dataset.shape[0]:,} events, but the file does not hold them")
     layout = dataset.id.get_create_plist()
     for code, _, _, name in map(layout.get_filter, range(layout.get_nfilters())):
         if not h5py.h5z.filter_avail(code):

@@ -40,22 +40,17 @@ class _StoredArray:
         with open_file() as file:
             try:
                 old = np.lib.format.read_magic(file) == (1, 0)
-                read_header = (
-                    np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-                )
+                read_header = np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
                 self.shape, self._by_column, self.dtype = read_header(file)
             except (ValueError, TypeError, SyntaxError, tokenize.TokenError) as error:
                 raise FormatError("truncated or damaged: its NumPy header cannot be decoded") from error
             self._offset = file.tell()
         if self.dtype.hasobject:
-            raise FormatError(
-                "it holds pickled Python objects, which are never loaded: save arrays of numbers"
-            )
+            raise FormatError("it holds pickled Python objects, which are never loaded: save arrays of numbers")
         claimed, present = math.prod(self.shape) * self.dtype.itemsize, size - self._offset
         if claimed != present or min(self.shape, default=0) < 0:
             raise FormatError(
-                f"truncated or damaged: its header claims shape {self.shape}, {claimed:,} bytes, "
-                f"but {present:,} follow"
+                f"truncated or damaged: its header claims shape {self.shape}, {claimed:,} bytes, but {present:,} follow"
             )
 
     def blocks(self, size: int) -> Iterator[list[Array]]:
@@ -84,15 +79,11 @@ def open_npy(path: Path, options: Options) -> Source:
 def open_npz(path: Path, options: Options) -> Source:
     with _archive(path) as archive:
         members = {info.filename[:-4]: info for info in archive.infolist() if info.filename.endswith(".npy")}
-    arrays = {
-        name: _StoredArray(partial(_member, path, info), info.file_size) for name, info in members.items()
-    }
+    arrays = {name: _StoredArray(partial(_member, path, info), info.file_size) for name, info in members.items()}
     if len(arrays) == 1 or "events" in arrays:
         return _single_array(path, arrays.get("events") or next(iter(arrays.values())), options)
     if not arrays or not (options.columns or names_events(list(arrays))):
-        raise FormatError(
-            f"this archive has neither arrays t, x and y nor one named events; it has {list(arrays)}"
-        )
+        raise FormatError(f"this archive has neither arrays t, x and y nor one named events; it has {list(arrays)}")
     names = event_columns({name: (array.shape, array.dtype) for name, array in arrays.items()})
     table = _table(names, [arrays[name] for name in names])
     roles = find_roles(table.names, table.sample, options, None)

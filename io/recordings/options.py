@@ -64,9 +64,7 @@ def _choice(value: str | None, name: str, choices: tuple[str, ...]) -> str | Non
 def _sensor(shape: Sequence[int]) -> Sensor:
     sizes = checks.as_shape(shape, "shape")
     if len(sizes) < 2 or sizes[:-2] not in ((), (2,)) or max(sizes) > MAX_SIDE:
-        raise InputError(
-            f"shape must be (2, height, width) or (height, width), sides up to {MAX_SIDE}; got {sizes}"
-        )
+        raise InputError(f"shape must be (2, height, width) or (height, width), sides up to {MAX_SIDE}; got {sizes}")
     return sizes[-2], sizes[-1]
 
 

@@ -24,9 +24,7 @@ def read_events(path: str | PathLike[str], **options: Unpack[ReadOptions]) -> Ev
     return Recording(path, **options).read()
 
 
-def open_events(
-    path: str | PathLike[str], chunk_size: int = CHUNK_SIZE, **options: Unpack[ReadOptions]
-) -> "Recording":
+def open_events(path: str | PathLike[str], chunk_size: int = CHUNK_SIZE, **options: Unpack[ReadOptions]) -> "Recording":
     """A recording to iterate over in chunks of `chunk_size` events, in flat memory."""
     return Recording(path, chunk_size, **options)
 
@@ -46,9 +44,7 @@ class Recording:
     `progress` (0 to 1), `skipped`, `wraps`, `resets` and `reordered` describe the latest pass, so far.
     """
 
-    def __init__(
-        self, path: str | PathLike[str], chunk_size: int = CHUNK_SIZE, **options: Unpack[ReadOptions]
-    ) -> None:
+    def __init__(self, path: str | PathLike[str], chunk_size: int = CHUNK_SIZE, **options: Unpack[ReadOptions]) -> None:
         self.path = Path(path)
         self.chunk_size = checks.count(chunk_size, "chunk_size")
         self._options = check_options(options)

@@ -85,8 +85,7 @@ def count_records(path: Path, offset: int, record_bytes: int) -> int:
     count, extra = divmod(size - offset, record_bytes)
     if extra:
         raise FormatError(
-            f"truncated: its last record has {extra} of {record_bytes} bytes "
-            f"(whole records end at byte {size - extra})"
+            f"truncated: its last record has {extra} of {record_bytes} bytes (whole records end at byte {size - extra})"
         )
     return count
 

@@ -54,15 +54,11 @@ def event_columns(arrays: Mapping[str, tuple[tuple[int, ...], np.dtype[Any]]]) -
     names = [name for name, (shape, dtype) in arrays.items() if shape == wanted and dtype.kind in "biuf"]
     if len(wanted) != 1 or not names or not shapes.keys() <= set(names):
         found = ", ".join(f"{name!r} is {dtype} {shape}" for name, (shape, dtype) in arrays.items())
-        raise FormatError(
-            f"its columns must be one-dimensional arrays of numbers, of one length, but {found}"
-        )
+        raise FormatError(f"its columns must be one-dimensional arrays of numbers, of one length, but {found}")
     return names
 
 
-def find_roles(
-    names: Sequence[str] | None, sample: Sequence[Array], options: Options, usual: str | None
-) -> Roles:
+def find_roles(names: Sequence[str] | None, sample: Sequence[Array], options: Options, usual: str | None) -> Roles:
     if options.columns is None:
         return roles_by_name(names, sample) if names else roles_by_value(sample, usual)
     if len(options.columns) != len(sample):
@@ -111,17 +107,13 @@ def _microseconds(times: Array, unit: str | None, seen: int) -> Array:
     limit = min(MAX_TIME * 1000 // nanoseconds, 2**63 - 1000) - 1
     if not _within(times, -limit, limit):
         first = int((~(np.abs(times.astype(np.float64)) < limit)).argmax())
-        raise FormatError(
-            f"event {seen + first} has the time {times[first]}, which is not within 2^61 us of 0"
-        )
+        raise FormatError(f"event {seen + first} has the time {times[first]}, which is not within 2^61 us of 0")
     if times.dtype.kind != "f":
         whole = times.astype(np.int64)
         return (whole + 500) // 1000 if unit == "ns" else whole * (nanoseconds // 1000)
     rounded = np.rint(times * (nanoseconds / 1000))
     if unit is None and (fractional := rounded != times).any():
         first = int(fractional.argmax())
-        raise FormatError(
-            f"event {seen + first} has the time {times[first]}, in no stated unit: {GIVE_TIME_UNIT}"
-        )
+        raise FormatError(f"event {seen + first} has the time {times[first]}, in no stated unit: {GIVE_TIME_UNIT}")
     microseconds: Array = rounded.astype(np.int64)
     return microseconds

@@ -29,9 +29,7 @@ def open_text(path: Path, options: Options) -> Source:
     head, _ = next(_blocks_of_lines(path), ([], 0.0))
     layout = find_layout(head[:_MAX_TITLE_LINES], options)
     if layout.width > MAX_COLUMNS:
-        raise FormatError(
-            f"not a recording: its rows have {layout.width} columns, over the limit of {MAX_COLUMNS}"
-        )
+        raise FormatError(f"not a recording: its rows have {layout.width} columns, over the limit of {MAX_COLUMNS}")
     sample = _sample(head[layout.first_row :], layout)
     # A separator at the end of each row makes no column.
     needed = len(options.columns or layout.names or "txy")
@@ -108,9 +106,7 @@ def _tidy(line: str, number: int, layout: Layout, roles: Roles) -> str:
     if not cells or is_comment(line) or (layout.names and cells == layout.names[: len(cells)]):
         return ""
     if any(cells[layout.width :]) or set(roles[len(cells) :]) - {"_"}:
-        raise FormatError(
-            f"line {number} ({line[:80]!r}) does not have {layout.width} columns: truncated or damaged"
-        )
+        raise FormatError(f"line {number} ({line[:80]!r}) does not have {layout.width} columns: truncated or damaged")
     values = []
     for role, cell in zip(roles, cells + [""] * layout.width, strict=False):
         value = "0" if role == "_" else as_number(cell)

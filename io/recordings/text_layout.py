@@ -13,9 +13,7 @@ from spikesim.io.recordings.options import GIVE_COLUMNS, GIVE_TIME_UNIT, Options
 _SEPARATORS = (";", "\t", "|", ",", None)
 _POLARITY_WORDS = {"true": "1", "on": "1", "false": "0", "off": "0"}
 _NUMBER = re.compile(r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?", re.ASCII)
-_SPREADSHEET_ERROR = re.compile(
-    r"\s*#(?:[A-Z/0]+[!?]|N/A|##+)\s*[,;\t]"
-)  # #DIV/0! starts a row, not a comment
+_SPREADSHEET_ERROR = re.compile(r"\s*#(?:[A-Z/0]+[!?]|N/A|##+)\s*[,;\t]")  # #DIV/0! starts a row, not a comment
 _COARSE_UNITS = "|".join(pattern for unit, pattern in UNIT_WORDS.items() if unit != "us")
 _UNIT_REMARK = re.compile(rf"\b(?:time\w*|t|units?)\b[^\d\n]{{0,24}}?(?<![\w'])(?:{_COARSE_UNITS})\b", re.I)
 
@@ -33,10 +31,7 @@ def split(line: str, separator: str | None) -> list[str]:
     if separator is None:
         line = " ".join(line.split())
     try:
-        cells = [
-            cell.strip()
-            for cell in next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))
-        ]
+        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator or " ", skipinitialspace=True))]
     except csv.Error:
         return [line]
     return cells if any(cells) else []
@@ -60,9 +55,7 @@ def find_layout(lines: Sequence[str], options: Options) -> Layout:
             if not is_comment(line) and sum(as_number(cell) is not None for cell in cells) >= 3:
                 header = _header(lines[:index], separator, cells, options)
                 if header or all(as_number(cell) is not None for cell in cells if cell) or options.columns:
-                    return _with_header(
-                        lines, Layout(separator, index, len(cells), None, None), header, options
-                    )
+                    return _with_header(lines, Layout(separator, index, len(cells), None, None), header, options)
     for separator in _SEPARATORS:  # a header and no events
         written = [index for index, line in enumerate(lines) if split(line, separator)]
         if written and names_events(names := _names(lines[written[-1]], separator)):

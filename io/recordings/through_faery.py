@@ -12,9 +12,7 @@ from spikesim.errors import FormatError
 from spikesim.io.recordings.source import Block
 from spikesim.units import MAX_TIME
 
-PACKET_BYTES = (
-    2**16
-)  # of an EVT or Event Stream file, for each packet that faery yields; only progress uses it
+PACKET_BYTES = 2**16  # of an EVT or Event Stream file, for each packet that faery yields; only progress uses it
 
 
 @contextmanager

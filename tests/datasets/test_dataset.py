@@ -55,9 +55,7 @@ def test_subsets_load_nothing_and_keep_classes_and_groups():
 
 
 def test_transforms_change_the_shape():
-    dataset = (
-        as_dataset([(clip(7, 5, (2, 8, 8)), 0)]).transformed(Downsample(2)).transformed(MergePolarities())
-    )
+    dataset = as_dataset([(clip(7, 5, (2, 8, 8)), 0)]).transformed(Downsample(2)).transformed(MergePolarities())
     assert dataset.shape == (1, 4, 4) and dataset[0][0].address.tolist() == [0, 11]
     cropped = as_dataset((IMAGES, [0] * 4)).transformed(lambda image: image[0])
     assert cropped.shape == (3,) and cropped[1][0].tolist() == [6, 7, 8]

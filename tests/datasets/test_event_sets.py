@@ -113,9 +113,7 @@ def test_raw_splits_follow_the_lists_or_else_the_users(tmp_path):
     for name in ("user01_led", "user23_fluorescent_led", "user24_lab"):
         write_trial(folder, name)
     assert (users("train"), users("test")) == ([1, 23], [24])
-    (folder / "trials_to_test.txt").write_bytes(
-        b"\xef\xbb\xbfUSER01_LED.aedat\r\n\r\nuser29_absent.aedat\r\n"
-    )
+    (folder / "trials_to_test.txt").write_bytes(b"\xef\xbb\xbfUSER01_LED.aedat\r\n\r\nuser29_absent.aedat\r\n")
     assert (users("train"), users("test")) == ([23], [1])
     (folder / "trials_to_train.txt").write_text("user01_led.aedat\n")
     with pytest.raises(FormatError, match="user01_led is in both"):

@@ -10,9 +10,7 @@ from spikesim import FormatError, InputError
 from spikesim.io.recordings import open_events, read_events
 
 pixels = st.integers(0, 33)
-streams = st.lists(
-    st.tuples(st.integers(0, 8000), pixels, pixels, st.integers(0, 1)), min_size=1, max_size=30
-)
+streams = st.lists(st.tuples(st.integers(0, 8000), pixels, pixels, st.integers(0, 1)), min_size=1, max_size=30)
 
 
 @pytest.mark.parametrize("name", FORMATS)

@@ -97,8 +97,6 @@ def test_reset_at_the_edge_of_a_block(saved, reset_at):
 
 
 def test_first_chunk_comes_before_the_file_is_read(saved):
-    recording = open_events(
-        saved("a.aedat", writers.aedat2(at_times(range(0, 3_000_000, 10)))), chunk_size=100
-    )
+    recording = open_events(saved("a.aedat", writers.aedat2(at_times(range(0, 3_000_000, 10)))), chunk_size=100)
     next(iter(recording))
     assert 0 < recording.progress < 0.3

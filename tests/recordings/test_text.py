@@ -108,9 +108,7 @@ def test_sensor_size_in_column_names(saved):
     assert read_events(saved("a.csv", text(EVENTS, "t,x@320,y@240,on\n"))).shape == (2, 240, 320)
 
 
-@pytest.mark.parametrize(
-    "content", ["<html>Not found</html>\n", "\n\n", "1" * 200_000], ids=itertools.count()
-)
+@pytest.mark.parametrize("content", ["<html>Not found</html>\n", "\n\n", "1" * 200_000], ids=itertools.count())
 def test_other_text_is_refused(saved, content):
     with pytest.raises(FormatError, match="not a recording"):
         read_events(saved("download.aedat", content))

@@ -103,19 +103,14 @@ def fields(events, prefix=""):
 
 
 def text(events, header="t,x,y,p\n", row="{t},{x},{y},{p}\n"):
-    lines = (
-        row.format(t=t, x=x, y=y, p=p, sign=2 * p - 1, on=bool(p), ms=t / 1e3, s=t / 1e6)
-        for t, x, y, p in events
-    )
+    lines = (row.format(t=t, x=x, y=y, p=p, sign=2 * p - 1, on=bool(p), ms=t / 1e3, s=t / 1e6) for t, x, y, p in events)
     return header + "".join(lines)
 
 
 def with_faery(events, extension):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / f"events{extension}"
-        faery.events_stream_from_array(np.array(events, faery.EVENTS_DTYPE), (34, 34)).to_file(
-            path, zero_t0=False
-        )
+        faery.events_stream_from_array(np.array(events, faery.EVENTS_DTYPE), (34, 34)).to_file(path, zero_t0=False)
         return path.read_bytes()
 
 
