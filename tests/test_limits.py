@@ -67,8 +67,10 @@ def test_what_is_too_big_is_refused_with_its_size_and_cause():
 
 
 def test_runaway_activity_is_named_before_memory_runs_out():
-    in_memory = "ss.Simulator(build(1), threads=1).run(duration=9000 * second)"
-    assert all("'storm'" in message and "runaway" in message for message in refusals(in_memory).values())
+    flood = "n = ss.Network(); n.population('storm', 1000, IF(bias=2000)); "  # each fires every microsecond
+    run = "ss.Simulator(n, threads=1).run(duration=9000 * second)"
+    for message in refusals("n = build(1); " + run, flood + run).values():
+        assert "'storm'" in message and "runaway" in message
 
 
 def test_runaway_activity_does_not_fill_the_disk():
