@@ -34,6 +34,13 @@ def run_task(agenda: Agenda, task: int, t: int) -> int:
     return call(agenda.kernels[task], agenda.structs[task], t)
 
 
+def count_due(agenda: Agenda, t: int) -> int:
+    count = 0
+    for task in range(len(agenda.due)):
+        count += agenda.due[task] == t
+    return count
+
+
 def run_due(agenda: Agenda, t: int) -> int:
     """Run the tasks that are due at `t`, in order, and return when the next one is."""
     soonest = NEVER

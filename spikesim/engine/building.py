@@ -9,8 +9,7 @@ from spikesim.connectivity import Conv2d, Dense, Sparse, Wiring
 from spikesim.engine.cells import Cells
 from spikesim.engine.convolution import ConvPort
 from spikesim.engine.delayed import DelayedPort
-from spikesim.engine.dense import DensePort
-from spikesim.engine.inbox import padded
+from spikesim.engine.dense import DensePort, row_length
 from spikesim.engine.log import Log
 from spikesim.engine.port import Port
 from spikesim.engine.sparse import SparsePort
@@ -56,7 +55,7 @@ def require_room(net: Network, wirings: dict[Connection, Wiring]) -> None:
         sources, weighted = prod(wiring.pooled_shape), wiring.weighted
         size = 8 * connection.pre.size if wiring.pool_before != (1, 1) else 0
         if isinstance(weighted, Dense):
-            size += sources * padded(connection.post.size) * real
+            size += sources * row_length(connection.post.size) * real
         elif isinstance(weighted, Sparse):  # sorting them takes more than keeping them
             per_synapse = 16 + real + 24 * (weighted.delays_us is not None) + 24 * (connection.rule is not None)
             size += len(weighted.pre) * per_synapse + 16 * sources

@@ -1,22 +1,30 @@
 """Dense connections: a spike adds one row of the matrix to the inbox."""
 
 from math import prod
+from typing import Self
 
 import numpy as np
 
 from spikesim.checks import Array
 from spikesim.connectivity import Dense, Wiring
 from spikesim.engine.cells import Cells
-from spikesim.engine.inbox import LANES, padded
+from spikesim.engine.inbox import LANES, Inbox, padded
 from spikesim.engine.log import Log
+from spikesim.engine.pairing import FEWEST_SPIKES, FEWEST_TARGETS, Pairing, add_in_pairs
 from spikesim.engine.port import PLASTIC, Port, arrived, pooled_source, reinforce, transmit
 from spikesim.native import aligned_zeros
-from spikesim.native.intrinsics import prefetch, simd
+from spikesim.native.intrinsics import address_of, prefetch_to_l2, simd
 from spikesim.network import Connection
 
 _SPIKE_WORK = 100
-_SPIKES_AHEAD = 4  # a row that is in no cache takes about this many spikes' time to come
+_SPIKES_AHEAD = 3  # a row that is in no cache takes about this many spikes' time to come
 _MAX_PREFETCH = 1024  # past this many weights, the hardware has noticed
+
+
+def row_length(targets: int) -> int:
+    """Whole vectors. Rows that were a multiple of 1 KiB apart would all compete for the same few places in a cache."""
+    length = padded(targets)
+    return length if length % 256 else length + LANES
 
 
 def _add_one(slot: int, port: "DensePort", axon: int, t: int) -> None:
@@ -28,14 +36,8 @@ def _add_four(slot: int, port: "DensePort", a: int, b: int, c: int, d: int) -> N
     sums[slot] = sums[slot] + w[a + slot] + w[b + slot] + w[c + slot] + w[d + slot]
 
 
-def _fan_out(port: "DensePort", first: int, last: int, t: int) -> int:
-    inbox, stride, rows = port.inbox, port.stride, 0
-    left, right = inbox.first, inbox.last if PLASTIC or inbox.last < inbox.size else stride
-    if last - first < _SPIKES_AHEAD and last + _SPIKES_AHEAD <= port.source.size:
-        for spike in range(first + _SPIKES_AHEAD, last + _SPIKES_AHEAD):
-            row = pooled_source(port, spike) * stride + left
-            for line in range(min(right - left, _MAX_PREFETCH) // LANES):
-                prefetch(port.weights, row + line * LANES)
+def _add_rows(port: "DensePort", first: int, last: int, t: int, left: int, right: int) -> int:
+    stride, rows = port.stride, 0
     while first < last:
         a = pooled_source(port, first)
         if not PLASTIC and first + 4 <= last:  # the same sums in the same order, in a quarter of the passes
@@ -49,6 +51,24 @@ def _fan_out(port: "DensePort", first: int, last: int, t: int) -> int:
             arrived(port, a, t)
             rows += 1
         first += 1
+    return rows
+
+
+def _fan_out(port: "DensePort", first: int, last: int, t: int) -> int:
+    inbox, stride, rows = port.inbox, port.stride, 0
+    left, right = inbox.first, inbox.last if PLASTIC or inbox.last < inbox.size else len(inbox.sums)
+    if last - first < _SPIKES_AHEAD and last + _SPIKES_AHEAD <= port.source.size:
+        for spike in range(first + _SPIKES_AHEAD, last + _SPIKES_AHEAD):
+            row = pooled_source(port, spike) * stride + left
+            for line in range(min(right - left, _MAX_PREFETCH) // LANES):
+                prefetch_to_l2(port.weights, row + line * LANES)
+    if not PLASTIC and inbox.alone:
+        if last - first == 1 and pooled_source(port, first) >= 0:
+            inbox.lent, rows = address_of(port.weights, pooled_source(port, first) * stride), 1
+        elif last - first >= FEWEST_SPIKES and right - left >= FEWEST_TARGETS:
+            rows = add_in_pairs(port, first, last, left, right)
+    if not rows:
+        rows = _add_rows(port, first, last, t, left, right)
     if rows:
         inbox.everywhere = 1
     inbox.meter.work += rows * (_SPIKE_WORK + right - left)
@@ -63,15 +83,20 @@ def _fan_in(port: "DensePort", slot: int, t: int) -> int:
 
 
 class DensePort(Port):
-    stride: int  # rows are padded with zeros to whole vectors
+    stride: int  # rows are padded with zeros
+    pairing: Pairing
     loops = {"fan_out": _fan_out, "fan_in": _fan_in}
 
     def __init__(self, dense: Dense, connection: Connection, wiring: Wiring, source: Log, target: Cells) -> None:
-        rows, stride = prod(wiring.pooled_shape), padded(target.inbox.size)
+        rows, stride = prod(wiring.pooled_shape), row_length(target.inbox.size)
         weights = aligned_zeros(rows * stride, target.dtype).reshape(rows, stride)
-        super().__init__(connection, wiring, source, target, rows, weights=weights, stride=np.int64(stride))
+        fields = {"weights": weights, "stride": np.int64(stride), "pairing": Pairing(target.inbox)}
+        super().__init__(connection, wiring, source, target, rows, **fields)
         self.weights_shape = dense.weights.shape
         self.write_weights(dense.weights)
+
+    def share(self, inbox: Inbox) -> Self:
+        return self.sibling(inbox=inbox, pairing=Pairing(inbox))
 
     @property
     def matrix(self) -> Array:

@@ -34,6 +34,9 @@ class Inbox(Struct):
     touched_count: int
     everywhere: int  # set in place of listing every block
     expected: int  # scattered inputs so far in this microsecond
+    alone: int  # whether just one connection or drive is due
+    lent: int  # the address of a row of weights that is the whole input, and stands in for `sums`; or 0
+    visit: int  # counts the event loop's calls: between two, weights and logs may have changed
     size: int
     first: int  # the slots that are looked after here: all of them, unless threads share the population
     last: int
@@ -53,6 +56,9 @@ class Inbox(Struct):
             touched_count=0,
             everywhere=0,
             expected=0,
+            alone=0,
+            lent=0,
+            visit=0,
             size=size,
             first=0,
             last=size,

@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from spikesim import checks
 from spikesim.checks import Array
 from spikesim.engine.circuit import Circuit
 from spikesim.engine.queue import NEVER
+from spikesim.engine.tidying import Tidier
 from spikesim.errors import InputError
 from spikesim.events import Events
 from spikesim.population import Input
-from spikesim.sorting import sort_spikes
 from spikesim.spikes import Spikes
 
 Chunk = Events | Spikes | Array  # an array is a structured one, with the fields t, x, y and p
@@ -39,8 +38,8 @@ def is_chunk(stream: object) -> bool:
     return isinstance(stream, Events | Spikes | np.ndarray | str | bytes) or not isinstance(stream, Iterable)
 
 
-def to_spikes(chunk: Chunk, target: Input) -> Spikes:
-    """`chunk` as spikes of `target`, with every index checked."""
+def _columns(chunk: Chunk, target: Input) -> tuple[Array, Array]:
+    """The times of `chunk`, and its neurons in `target`."""
     if isinstance(chunk, np.ndarray) and chunk.dtype.names:
         if len(target.shape) != 3:
             raise InputError(f"to take an event array, {target.name!r} needs a shape (polarities, height, width)")
@@ -48,25 +47,20 @@ def to_spikes(chunk: Chunk, target: Input) -> Spikes:
     if isinstance(chunk, Events):
         if target.shape not in (chunk.shape, (prod(chunk.shape),)):
             raise InputError(f"the events have shape {chunk.shape}, but the input {target.name!r} has {target.shape}")
-        t, index = chunk.t, chunk.address
-    elif isinstance(chunk, Spikes):
-        t, index = chunk.t, chunk.index
-    else:
-        raise InputError(
-            f"the input for {target.name!r} must be Events, Spikes, a structured event array or an iterable of "
-            f"those, got {type(chunk).__name__}; for a file, use read_events(path)"
-        )
-    # Looked at again, as their arrays may have been changed since they were made.
-    checks.same_length(f"the input {target.name!r}", t=t, index=index)
-    checks.whole_numbers(index, f"the input {target.name!r}: index", 0, target.size)
-    return Spikes.presorted(*sort_spikes(t, index))
+        return chunk.t, chunk.address
+    if isinstance(chunk, Spikes):
+        return np.asarray(chunk.t), np.asarray(chunk.index)
+    raise InputError(
+        f"the input for {target.name!r} must be Events, Spikes, a structured event array or an iterable of "
+        f"those, got {type(chunk).__name__}; for a file, use read_events(path)"
+    )
 
 
 class Intake:
     """Takes input into a circuit's logs, and starts its clock."""
 
     def __init__(self, circuit: Circuit, inputs: Mapping[str, Input]) -> None:
-        self._circuit, self._inputs = circuit, inputs
+        self._circuit, self._inputs, self._tidier = circuit, inputs, Tidier()
         self.clear()
 
     def clear(self) -> None:
@@ -85,7 +79,7 @@ class Intake:
     def add(self, chunks: Mapping[str, Chunk], start: int | None = None) -> None:
         """Take all of `chunks` or, if one is refused, none."""
         circuit = self._circuit
-        converted = {name: to_spikes(chunk, self._inputs[name]) for name, chunk in chunks.items()}
+        converted = {name: self._spikes(chunk, self._inputs[name]) for name, chunk in chunks.items()}
         converted = {name: spikes for name, spikes in converted.items() if len(spikes)}
         if circuit.started and start not in (None, circuit.start):
             raise InputError(f"the clock has already started, at {circuit.start} us; call reset() to start anew")
@@ -104,6 +98,9 @@ class Intake:
         for name, spikes in converted.items():
             circuit.logs[name].insert(spikes)
             self.last[name] = max(int(spikes.t[-1]), self.last.get(name, -NEVER))
+
+    def _spikes(self, chunk: Chunk, target: Input) -> Spikes:
+        return self._tidier.spikes(*_columns(chunk, target), target)
 
     @property
     def streaming(self) -> list[str]:

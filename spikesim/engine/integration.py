@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from spikesim.checks import Array
 from spikesim.engine.cells import Cells
 from spikesim.model import Neuron
 from spikesim.native import hook
-from spikesim.native.intrinsics import load, lowest_bit, nonzero_bits, simd, store
+from spikesim.native.intrinsics import buffer_at, load, lowest_bit, nonzero_bits, simd, store
 
 advance, receive = hook("advance"), hook("receive")
 REAL, HOLDS, REFRACTORY = hook("REAL"), hook("HOLDS"), hook("REFRACTORY")
@@ -37,9 +38,9 @@ def coast(n: Neuron, elapsed: int) -> None:
     advance(n, milliseconds(elapsed))
 
 
-def _integrate_one(slot: int, cells: Cells, first: int, dt: float, elapsed: int) -> None:
+def _integrate_one(slot: int, cells: Cells, inputs: Array, first: int, dt: float, elapsed: int) -> None:
     """All neurons of a block pass the same `dt`, so what depends on it alone is computed once."""
-    n, weight = load(cells.variables, slot), cells.inbox.sums[slot]
+    n, weight = load(cells.variables, slot), inputs[slot]
     v, left = n.v, n.refractory_left_us
     refractory = REFRACTORY and left > 0
     if refractory and left <= elapsed:  # part of dt is held and part is not: leave that to `coast`
@@ -52,14 +53,15 @@ def _integrate_one(slot: int, cells: Cells, first: int, dt: float, elapsed: int)
     if HOLDS and refractory:
         n.v = v
     store(cells.state, slot, n)
-    cells.inbox.sums[slot] = 0
+    if not cells.inbox.lent:
+        cells.inbox.sums[slot] = 0
     cells.flags[slot - first] = _OVER if (n.v >= n.threshold) & (not refractory) else 0
 
 
-def _integrate_released(cells: Cells, slot: int, elapsed: int) -> bool:
+def _integrate_released(cells: Cells, inputs: Array, slot: int, elapsed: int) -> bool:
     n = load(cells.variables, slot)
     coast(n, elapsed)
-    receive(n, cells.inbox.sums[slot])
+    receive(n, inputs[slot])
     store(cells.state, slot, n)
     cells.inbox.sums[slot] = 0
     return n.v >= n.threshold
@@ -67,7 +69,9 @@ def _integrate_released(cells: Cells, slot: int, elapsed: int) -> bool:
 
 def integrate(cells: Cells, first: int, last: int, elapsed: int) -> None:
     """Update the slots in [first, last), and list those that are over threshold as candidates."""
-    simd(_integrate_one, first, last, (cells, first, milliseconds(elapsed), np.int32(min(elapsed, _INT32_MAX))))
+    inbox, dt = cells.inbox, milliseconds(elapsed)
+    inputs = buffer_at(inbox.lent, inbox.sums) if inbox.lent else inbox.sums
+    simd(_integrate_one, first, last, (cells, inputs, first, dt, np.int32(min(elapsed, _INT32_MAX))))
     candidates, count = cells.candidates, cells.candidate_count
     for word in range((last - first + 63) >> 6):
         flagged, lowest = nonzero_bits(cells.flags, 64 * word, last - first - 64 * word), first + 64 * word
@@ -82,5 +86,5 @@ def integrate(cells: Cells, first: int, last: int, elapsed: int) -> None:
         flagged, count = count, cells.candidate_count
         for position in range(cells.candidate_count, flagged):
             slot = candidates[count] = candidates[position]
-            count += cells.flags[slot - first] == _OVER or _integrate_released(cells, slot, elapsed)
+            count += cells.flags[slot - first] == _OVER or _integrate_released(cells, inputs, slot, elapsed)
     cells.candidate_count = count

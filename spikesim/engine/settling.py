@@ -1,6 +1,6 @@
 """The event loop of one population: collect a microsecond's input, integrate, fire, learn, sample."""
 
-from spikesim.engine.agenda import POLL, run_due, run_task
+from spikesim.engine.agenda import POLL, count_due, run_due, run_task
 from spikesim.engine.cells import Cells
 from spikesim.engine.firing import fire_candidates
 from spikesim.engine.inbox import WORK_LIMIT, block_of, touch
@@ -19,6 +19,7 @@ _BLOCKS_AHEAD = 6
 def run_population(cells: Cells, until: int) -> int:
     """Simulate each busy microsecond before `until`, or stop early for Python. Returns the next one."""
     inbox, meter, log = cells.inbox, cells.inbox.meter, cells.log
+    inbox.visit += 1
     next_input, next_sample = run_due(cells.ports, POLL), run_due(cells.probes, POLL)
     while True:
         t = min(next_input, next_sample, first_time(cells.wakes), cells.poked_at)
@@ -29,6 +30,7 @@ def run_population(cells: Cells, until: int) -> int:
             return t
         cells.latest = t
         if next_input == t:
+            inbox.alone = len(cells.ports.due) == 1 or count_due(cells.ports, t) == 1
             next_input = run_due(cells.ports, t)
         if cells.poked_at == t:
             cells.poked_at, inbox.everywhere = NEVER, 1
@@ -89,4 +91,4 @@ def _settle(cells: Cells, t: int) -> None:
         inbox.meter.work += blocks * _BLOCK_WORK
     for number in range(inbox.touched_count):
         inbox.marked[inbox.touched[number]] = 0
-    inbox.everywhere = inbox.touched_count = cells.candidate_count = 0
+    inbox.everywhere = inbox.lent = inbox.touched_count = cells.candidate_count = 0

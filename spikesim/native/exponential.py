@@ -5,12 +5,13 @@ With x = k ln 2 + r and |r| <= ln 2 / 2, exp(x) = 2^k (1 + expm1(r)), and expm1(
 """
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba.core import types
 
-from spikesim.native.generators import intrinsic
+from spikesim.native.generators import fuse, intrinsic
 
 
 class _Format(NamedTuple):
@@ -34,10 +35,7 @@ def _exponential(argument: Any, minus_one: bool) -> Any:
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         x, real, whole = args[0], args[0].type, ir.IntType(form.bits)
-        fused = builder.module.declare_intrinsic("llvm.fmuladd", [real], ir.FunctionType(real, [real] * 3))
-
-        def multiply_add(*operands: Any) -> Any:
-            return builder.call(fused, operands)
+        multiply_add = partial(fuse, builder)
 
         # Adding this rounds to a whole number and leaves 2^k's exponent field in the low bits.
         rounder = real(1.5 * 2**form.mantissa_bits + 2 ** (form.bits - form.mantissa_bits - 2) - 1)

@@ -143,16 +143,41 @@ def call(typing: Any, kernel: Any, struct: Any, argument: Any) -> Any:
     return types.int64(types.int64, types.int64, types.int64), generate
 
 
-@intrinsic
-def prefetch(typing: Any, buffer: Any, index: Any) -> Any:
+def _prefetcher(locality: int) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         place = builder.bitcast(builder.gep(builder.extract_value(args[0], 0), [args[1]]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [place, _INT(0), _INT(3), _INT(1)])  # to read, into every cache, as data
+        builder.call(function, [place, _INT(0), _INT(locality), _INT(1)])  # to read, as data
         return context.get_dummy_value()
 
-    return types.none(buffer, types.int64), generate
+    return generate
+
+
+@intrinsic
+def prefetch(typing: Any, buffer: Any, index: Any) -> Any:
+    return types.none(buffer, types.int64), _prefetcher(locality=3)
+
+
+@intrinsic
+def prefetch_to_l2(typing: Any, buffer: Any, index: Any) -> Any:
+    return types.none(buffer, types.int64), _prefetcher(locality=2)
+
+
+@intrinsic
+def address_of(typing: Any, buffer: Any, index: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.ptrtoint(item_pointer(context, builder, args[0], types.int64, args[1]), WORD)
+
+    return types.int64(buffer, types.int64), generate
+
+
+@intrinsic
+def buffer_at(typing: Any, address: Any, like: Any) -> Any:
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.insert_value(args[1], builder.inttoptr(args[0], args[1].type.elements[0]), 0)
+
+    return like(types.int64, like), generate
 
 
 @intrinsic
@@ -202,6 +227,17 @@ def yield_core(typing: Any) -> Any:
         return context.get_dummy_value()
 
     return types.none(), generate
+
+
+def fuse(builder: Any, *operands: Any) -> Any:
+    real = operands[0].type
+    fused = builder.module.declare_intrinsic("llvm.fmuladd", [real], ir.FunctionType(real, [real] * 3))
+    return builder.call(fused, operands)
+
+
+@intrinsic
+def multiply_add(typing: Any, a: Any, b: Any, c: Any) -> Any:
+    return c(c, c, c), lambda context, builder, _, args: fuse(builder, *args)
 
 
 @intrinsic

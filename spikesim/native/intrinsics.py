@@ -41,6 +41,18 @@ def prefetch(buffer: Array, index: int) -> None:
     """Nothing, but `buffer[index]` will be at hand sooner. Any index is safe."""
 
 
+def prefetch_to_l2(buffer: Array, index: int) -> None:
+    """As `prefetch`, but into the second-level cache only, which can wait for more lines at once."""
+
+
+def address_of(buffer: Array, index: int) -> int:
+    """Where `buffer[index]` is in memory, for a field that holds an int."""
+
+
+def buffer_at(address: int, like: Array) -> Array:
+    """The items from `address` on, of the type and the number of those in `like`."""
+
+
 def nonzero_bits(flags: Array, first: int, count: int) -> int:
     """`sum(1 << k for k in range(min(count, 64)) if flags[first + k])`, for a buffer of bytes."""
 
@@ -63,6 +75,10 @@ def atomic_raise(buffer: Array, index: int, value: int) -> int:
 
 def yield_core() -> None:
     """Let another thread run here, if one is waiting to."""
+
+
+def multiply_add(a: float, b: float, c: float) -> float:
+    """`a * b + c`, in one instruction and with one rounding where the processor can."""
 
 
 def add_in_any_order(total: float, term: float) -> float:

@@ -23,15 +23,16 @@ class Struct:
     """
 
     _places: dict[str, int]
-    _words: "ctypes.Array[ctypes.c_int64]"
+    _words: memoryview
     address: int
 
     def __init__(self, **fields: Any) -> None:
-        size = WORDS_PER_FIELD * len(fields)
-        words = (ctypes.c_int64 * size).from_buffer(aligned_zeros(size, np.int64).data)
+        memory = aligned_zeros(WORDS_PER_FIELD * len(fields), np.int64)
         places = {name: WORDS_PER_FIELD * number for number, name in enumerate(fields)}
-        self.__dict__.update(_places=places, _words=words, address=ctypes.addressof(words))
+        self.__dict__.update(_places=places, _words=memory.data, address=memory.ctypes.data)
         for name, value in fields.items():
+            if isinstance(value, int) and not hasattr(type(self), name):
+                setattr(type(self), name, _Variable(name))
             setattr(self, name, value)
 
     def _set(self, name: str, value: Any) -> None:
@@ -52,15 +53,8 @@ class Struct:
                 ctypes.memmove(self.address + 8 * place, raw, len(raw))
             self.__dict__[name] = value  # also keeps the memory alive
 
-    def _get(self, name: str) -> int:
-        try:
-            return int(self._words[self._places[name]])
-        except KeyError:
-            raise AttributeError(name) from None
-
     if not TYPE_CHECKING:  # so that mypy still finds misspelt fields
         __setattr__ = _set
-        __getattr__ = _get
 
     def fields(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._places}
@@ -77,6 +71,19 @@ class Struct:
 
     def __reduce__(self) -> str:
         raise TypeError("a running simulation holds raw pointers and cannot be copied; copy its Network")
+
+
+class _Variable:
+    """Reads an int field, which a kernel may have changed. Unlike `__getattr__`, it slows no other attribute."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, struct: Struct | None, owner: type) -> Any:
+        try:
+            return self if struct is None else struct._words[struct._places[self._name]]
+        except KeyError:
+            raise AttributeError(self._name) from None
 
 
 def _kind(value: Any) -> tuple[str, Any]:
