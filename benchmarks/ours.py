@@ -167,10 +167,18 @@ def mnist_accuracy(job):
 
 
 def stdp_mnist(job):
+    """The time is the history's, which leaves out the labelling of neurons afterwards: the peer does none."""
     from spikesim.coding import Rate
     from spikesim.learning import STDP
 
-    return measure_training(job, STDP(), 400, 3000, Rate(350 * ms, peak_hz=255 / 4))
+    w = workloads.mnist(job, 3000)
+    setup, trainer = timed(trainer_for, job, STDP(), w, 400, Rate(350 * ms, peak_hz=255 / 4))
+
+    def epoch():
+        before = trainer.history.seconds
+        return trainer.fit((w.images, w.labels), 1).seconds - before, None
+
+    return {"seconds": fastest(job, epoch)[0] / len(w.images), "setup": setup, "work": {}}
 
 
 def first_result(job):

@@ -38,7 +38,8 @@ class Decoder(Parameters):
         potential = _flat(potential, size)
         if not len(spikes) and size > 1 and potential.min() == potential.max():
             return NO_ANSWER
-        return int(np.where(scores == scores.max(), potential, -np.inf).argmax())
+        leaders = (scores == scores[scores.argmax()]).nonzero()[0]
+        return int(leaders[potential[leaders].argmax()]) if len(leaders) else NO_ANSWER
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,8 @@ class Log(Struct):
         return min((reader.cursor for reader in self.readers), default=self.size)
 
     def count_before(self, t: int) -> int:
-        return int(self.t[: self.size].searchsorted(t))
+        size = self.size
+        return int(self.t[:size].searchsorted(t)) if size and self.t[size - 1] >= t else size
 
     def reserve(self, spikes: int) -> None:
         """Make room for `spikes` more, dropping those that every reader has passed."""

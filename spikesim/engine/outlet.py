@@ -24,6 +24,9 @@ class _Pile:
 
     def add(self, spikes: Spikes) -> None:
         first, self._size = self._size, self._size + len(spikes)
+        if not first:
+            self._columns = [spikes.t.copy(), spikes.index.copy()]
+            return
         if self._size > len(self._columns[0]):
             self._grow(first, max(self._size, _GROWTH * first))
         self._columns[0][first : self._size], self._columns[1][first : self._size] = spikes.t, spikes.index

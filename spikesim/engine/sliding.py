@@ -4,8 +4,10 @@ import numpy as np
 
 from spikesim.checks import Array
 from spikesim.engine.log import Log
-from spikesim.native import Struct, compile_kernel
+from spikesim.native import Struct, compile_kernel, hook
 from spikesim.native.intrinsics import simd
+
+SINGLE = hook("SINGLE")
 
 
 class Slider(Struct):
@@ -35,7 +37,7 @@ class Slider(Struct):
             due=0,
             reports=np.empty(0, source.v.dtype),
         )
-        self._kernel = compile_kernel(_slide, self, {})
+        self._kernel = compile_kernel(_slide, self, {"SINGLE": source.v.dtype == np.float32})
         source.readers.append(self)
 
     def restart(self, first_report: int) -> None:
@@ -60,8 +62,12 @@ def _tally(window: Slider, spike: int, sign: int) -> None:
 
 
 def _write(column: int, window: Slider, row: int, width_ms: float) -> None:
-    window.reports[row + column] = window.counts[column] / width_ms
-    window.reports[len(window.reports) // 2 + row + column] = window.potentials[column] / width_ms
+    count, potential = window.counts[column], window.potentials[column]
+    if SINGLE:  # rounding to float32 hides the difference, and dividing is slow
+        s_hat, u_hat = count * (1 / width_ms), potential * (1 / width_ms)
+    else:
+        s_hat, u_hat = count / width_ms, potential / width_ms
+    window.reports[row + column], window.reports[len(window.reports) // 2 + row + column] = s_hat, u_hat
 
 
 def _slide(window: Slider, reports: int) -> int:

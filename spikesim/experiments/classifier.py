@@ -18,7 +18,7 @@ from spikesim.experiments.samples import Lesson, lessons, require_fit, stimulus
 from spikesim.experiments.workers import Workers
 from spikesim.network import Network
 from spikesim.population import Input, Population
-from spikesim.simulator import Simulator
+from spikesim.simulator import Simulator, Stats
 from spikesim.spikes import Raster, Spikes
 from spikesim.units import us
 
@@ -164,16 +164,16 @@ class Classifier:
         require_fit(data, self.encoder, self.input.shape)
         for first in range(0, len(data), _SAMPLES_A_TURN):
             last = min(first + _SAMPLES_A_TURN, len(data))
-            yield from self._workers.map(self._answer, lessons(data, range(first, last), self.seed))
+            for answer, raster, stats in self._workers.map(self._answer, lessons(data, range(first, last), self.seed)):
+                spikes = raster[self.output.name]
+                lead = _first_of_lasting_lead(self.votes[spikes.index], spikes.t, answer)
+                yield answer, None if lead is None else lead - raster.start, stats
             if progress:
                 progress(last)
 
-    def _answer(self, sim: Simulator, lesson: Lesson) -> tuple[int, int | None, Any]:
+    def _answer(self, sim: Simulator, lesson: Lesson) -> tuple[int, Raster, Stats]:
         raster = self.present(sim, *lesson.draw())
-        spikes = raster[self.output.name]
-        answer = self.decide(sim, spikes)
-        lead = _first_of_lasting_lead(self.votes[spikes.index], spikes.t, answer)
-        return answer, None if lead is None else lead - raster.start, sim.stats
+        return self.decide(sim, raster[self.output.name]), raster, sim.stats
 
 
 def fitted_dataset(data: Any, encoder: Encoder | None, target: Input) -> Dataset:

@@ -40,18 +40,16 @@ def stream(seed: int, purpose: Purpose, *key: int) -> Generator:
 
 @dataclass(frozen=True)
 class Lesson:
-    """One showing of one sample. Its randomness depends on its seed and key alone, never on what came before."""
+    """One showing of one sample. Its randomness depends on the seed, epoch and sample, never on what came before."""
 
     sample: Sample
     label: int
-    seed: int
-    key: tuple[Purpose, int, int]  # and the epoch, and the sample's number
+    rng: Generator
     augment: Augment | None = None
 
     def draw(self) -> tuple[Sample, Generator]:
-        """The sample, augmented, and a generator to encode it with."""
-        rng = stream(self.seed, *self.key)
-        return self.sample if self.augment is None else self.augment(self.sample, rng), rng
+        """The sample, augmented, and a generator to encode it with. Call it once."""
+        return self.sample if self.augment is None else self.augment(self.sample, self.rng), self.rng
 
 
 def lessons(
@@ -60,7 +58,7 @@ def lessons(
     """Load samples for training in `epoch` or, without one, for testing. A user's loader only ever sees one thread."""
     purpose, number = (Purpose.TESTING, 0) if epoch is None else (Purpose.TRAINING, epoch)
     return [
-        Lesson(data.sample(index, number), int(data.labels[index]), seed, (purpose, number, index), augment)
+        Lesson(data.sample(index, number), int(data.labels[index]), stream(seed, purpose, number, index), augment)
         for index in map(int, indices)
     ]
 

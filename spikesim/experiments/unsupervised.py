@@ -108,7 +108,7 @@ class UnsupervisedLearner(Learner):
             sim.reset()
             raster = sim.run(shown, duration=None if shown is sample and len(shown) else duration)
             for normaliser in self._normalisers:
-                normaliser.apply(np.flatnonzero(np.bincount(raster[normaliser.link.post.name].index)))
+                normaliser.apply(raster[normaliser.link.post.name].index)
             stats = sim.stats
             spikes.update(stats.spikes)
             operations += stats.synaptic_operations

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from spikesim.checks import Array
-from spikesim.connectivity import Conv2d, Sparse
-from spikesim.engine.dense import DensePort
+from spikesim.connectivity import Conv2d, Dense, Sparse
+from spikesim.engine.port import Port
+from spikesim.native import Struct, compile_kernel
 from spikesim.network import Connection
 from spikesim.simulator import Simulator
 
@@ -23,16 +24,13 @@ class Normaliser:
             self._owners = np.arange(len(step.kernel)).reshape(-1, 1, 1, 1)
         elif isinstance(step, Sparse):
             self._owners = step.post
-        self._slots = self._port.inbox.from_slots(np.arange(link.post.size))
         self._lengths = self._measure(sim.weights(link))
+        self._columns = _Columns(self._port, self._lengths, *self._bounds) if isinstance(step, Dense) else None
 
     def apply(self, fired: Array) -> None:
-        """After a sample in which these neurons fired. In a dense layer, only they are rescaled."""
-        if isinstance(self._port, DensePort):
-            matrix, slots = self._port.matrix, self._slots[fired]
-            columns = matrix[:, slots]
-            lengths = np.sqrt(np.einsum("ij,ij->j", columns, columns))
-            matrix[:, slots] = (columns * _ratio(self._lengths[fired], lengths)).clip(*self._bounds)
+        """After a sample with spikes of these neurons. In a dense layer, only they are rescaled."""
+        if self._columns:
+            self._columns.rescale(fired)
         else:
             weights = self._sim.weights(self.link)
             weights = weights * _ratio(self._lengths, self._measure(weights))[self._owners]
@@ -41,6 +39,41 @@ class Normaliser:
     def _measure(self, weights: Array) -> Array:
         owners, weights = np.broadcast_arrays(self._owners, weights)
         return np.sqrt(np.bincount(owners.ravel(), np.square(weights, dtype=np.float64).ravel()))
+
+
+class _Columns(Struct):
+    """A dense connection's live weights, [source, slot]."""
+
+    weights: Array
+    lengths: Array  # by neuron, as are the next two
+    slots: Array
+    fired: Array
+    lowest: float
+    highest: float
+
+    def __init__(self, port: Port, lengths: Array, lowest: float, highest: float) -> None:
+        slots = port.inbox.from_slots(np.arange(len(lengths)))
+        bounds = {"lowest": float(lowest), "highest": float(highest)}
+        super().__init__(weights=port.weights, lengths=lengths, slots=slots, fired=np.zeros_like(slots), **bounds)
+        self._kernel = compile_kernel(_rescale, self, {})
+
+    def rescale(self, fired: Array) -> None:
+        self.fired[fired] = 1
+        self._kernel(self, self.weights.shape[1])
+
+
+def _rescale(columns: _Columns, stride: int) -> int:
+    weights = columns.weights
+    for neuron in range(len(columns.slots)):
+        if columns.fired[neuron]:
+            columns.fired[neuron], slot, squares = 0, columns.slots[neuron], 0.0
+            for source in range(len(weights) // stride):
+                squares += float(weights[source * stride + slot]) ** 2
+            factor = columns.lengths[neuron] / math.sqrt(squares) if squares else 0.0
+            for source in range(len(weights) // stride):
+                scaled = weights[source * stride + slot] * factor
+                weights[source * stride + slot] = min(max(scaled, columns.lowest), columns.highest)
+    return 0
 
 
 def _ratio(wanted: Array, found: Array) -> Array:

@@ -18,6 +18,8 @@ from spikesim.network import Connection
 from spikesim.simulator import Simulator
 from spikesim.sorting import first_positions
 
+_WORTH_DROPPING = 0.75  # reports without an error are left out if fewer than this share of the first have one
+
 
 @dataclass(frozen=True, eq=False)
 class Gradient:
@@ -57,6 +59,7 @@ class Handle(ABC):
         self._job: Any = Struct(
             weights=self.weights,
             pre=blank,
+            wanted=np.empty(0, np.uint8),
             error=blank,
             result=blank,
             zero=self._dtype.type(0),
@@ -71,8 +74,9 @@ class Handle(ABC):
 
     def gradient(self, pre: ArrayLike, error: ArrayLike) -> Gradient:
         """The sum over reports of each synapse's `pre` activity times the `error` at its target."""
-        pre, error = self._checked(pre, error)
-        if not (erring := error.any(axis=1)).all():
+        pre, error = self._checked(np.asarray(pre, self._dtype), error)
+        if (first := error[:256].any(axis=1)).sum() < _WORTH_DROPPING * len(first):
+            erring = error.any(axis=1)
             pre, error = pre[erring], error[erring]
         return self._gradient(self._pool(pre), error)
 
@@ -80,8 +84,8 @@ class Handle(ABC):
         """For each source, its targets' errors summed by weight. Outside `where` it is 0, and costs nothing."""
         shape = (len(np.atleast_2d(error)), self.connection.pre.size)
         wanted, error = self._checked(np.ones(shape, bool) if where is None else np.asarray(where, bool), error)
-        wanted *= error.any(axis=1, keepdims=True)
-        result = self._backward(self._pool(wanted), error)
+        wanted = wanted & error.any(axis=1)[:, None]
+        result = self._backward(self._pool(wanted).astype(bool, copy=False), error)
         if self._pooled is None:
             return result
         return np.asarray(result[:, self._pooled] * (wanted * (self._pooled >= 0)))
@@ -104,8 +108,8 @@ class Handle(ABC):
     @abstractmethod
     def _backward(self, wanted: Array, error: Array) -> Array: ...
 
-    def _checked(self, pre: ArrayLike, error: ArrayLike) -> tuple[Array, Array]:
-        pre, error, link = np.asarray(pre, self._dtype), np.asarray(error, self._dtype), self.connection
+    def _checked(self, pre: Array, error: ArrayLike) -> tuple[Array, Array]:
+        error, link = np.asarray(error, self._dtype), self.connection
         if error.shape[1:] != (link.post.size,) or pre.shape != (len(error), link.pre.size):
             raise InputError(
                 f"{link}: a rule must give [reports, {link.pre.size}] for the source and [reports, {link.post.size}] "
@@ -125,7 +129,11 @@ class Handle(ABC):
     def _run(self, loop: Callable[[Any, int], int], reports: int, pre: Array, error: Array, *shape: int) -> Array:
         job = self._job
         result = aligned_zeros(prod(shape), self._dtype).reshape(shape)
-        job.pre, job.error, job.result = np.ascontiguousarray(pre), np.ascontiguousarray(error), result
+        job.error, job.result = np.ascontiguousarray(error), result
+        if pre.dtype == bool:
+            job.wanted = np.ascontiguousarray(pre).view(np.uint8)
+        else:
+            job.pre = np.ascontiguousarray(pre)
         if loop not in self._kernels:
             self._kernels[loop] = compile_kernel(loop, job, {})
         self._kernels[loop](job, reports)
@@ -221,7 +229,7 @@ class SparseHandle(Handle):
 
     def _backward(self, wanted: Array, error: Array) -> Array:
         sums = self._run(kernels.sparse_backward, len(error), wanted[:0], error.T, *wanted.shape[::-1])
-        return np.where(wanted != 0, sums.T, 0)
+        return np.where(wanted, sums.T, 0)
 
 
 def handle_of(sim: Simulator, connection: Connection) -> Handle:

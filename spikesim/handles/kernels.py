@@ -1,15 +1,16 @@
 """The loops behind handles. They skip silent neurons and sum in a fixed order, so no BLAS or thread changes a bit.
 
-Each takes a struct with `weights`, `pre[report, source]`, `error[report, slot]` and a `result`. Going backward, `pre`
-marks the sources that are wanted.
+Each takes a struct with `weights`, `pre[report, source]`, `error[report, slot]` and a `result`. Going backward,
+`wanted[report, source]` takes the place of `pre`.
 """
 
 from typing import Any
 
 from spikesim.checks import Array
+from spikesim.native.fours import four_from, plus_products
 from spikesim.native.intrinsics import add_in_any_order, simd
 
-REPORTS_IN_CACHE = 128
+REPORTS_IN_CACHE = 64
 
 
 def _dot(a: Array, first_a: int, b: Array, first_b: int, length: int, zero: float) -> float:
@@ -23,45 +24,59 @@ def _add_scaled(k: int, result: Array, first: int, error: Array, start: int, fac
     result[first + k] += factor * error[start + k]
 
 
-def _add_four(k: int, result: Array, first: int, error: Array, starts: Any, factors: Any) -> None:
-    result[first + k] += (factors[0] * error[starts[0] + k] + factors[1] * error[starts[1] + k]) + (
-        factors[2] * error[starts[2] + k] + factors[3] * error[starts[3] + k]
+def _add_four_twice(k: int, job: Any, first: int, second: int, starts: Any, ones: Any, others: Any) -> None:
+    errors = job.error[starts[0] + k], job.error[starts[1] + k], job.error[starts[2] + k], job.error[starts[3] + k]
+    one, other = job.result[first + k], job.result[second + k]
+    job.result[first + k], job.result[second + k] = (
+        plus_products(one, ones, errors),
+        plus_products(other, others, errors),
+    )
+
+
+def _picked(values: Array, reports: Any, stride: int, column: int) -> Any:
+    a, b, c, d = reports
+    return (
+        values[a * stride + column],
+        values[b * stride + column],
+        values[c * stride + column],
+        values[d * stride + column],
     )
 
 
 def dense_gradient(job: Any, reports: int) -> int:
-    """result[n] = sum over reports of pre[report, rows[n]] * error[report]."""
+    """result[n] = sum over reports of pre[report, rows[n]] * error[report].
+
+    Neighbouring sources tend to be active together, so two share each reading of the errors.
+    """
     pre, found, sources, width = job.pre, job.found, job.sources, job.width
     for block in range(0, reports, REPORTS_IN_CACHE):
-        for n in range(len(job.rows)):
-            source, count = job.rows[n], 0
+        for n in range(0, len(job.rows), 2):
+            m, count = min(n + 1, len(job.rows) - 1), 0
+            one, other = job.rows[n], job.rows[m]
             for report in range(block, min(block + REPORTS_IN_CACHE, reports)):
                 found[count] = report
-                count += pre[report * sources + source] != 0
+                count += (pre[report * sources + one] != 0) | (pre[report * sources + other] != 0)
             for k in range(0, count - 3, 4):
-                a, b, c, d = found[k], found[k + 1], found[k + 2], found[k + 3]
-                factors = (
-                    pre[a * sources + source],
-                    pre[b * sources + source],
-                    pre[c * sources + source],
-                    pre[d * sources + source],
-                )
-                starts = (a * width, b * width, c * width, d * width)
-                simd(_add_four, 0, width, (job.result, n * width, job.error, starts, factors))
+                a, b, c, d = four = four_from(found, k)
+                factors = _picked(pre, four, sources, one), _picked(pre, four, sources, other)
+                starts = a * width, b * width, c * width, d * width
+                simd(_add_four_twice, 0, width, (job, n * width, m * width, starts, factors[0], factors[1]))
             for k in range(count - count % 4, count):
-                factor = pre[found[k] * sources + source]
-                simd(_add_scaled, 0, width, (job.result, n * width, job.error, found[k] * width, factor))
+                for row in range(n, m + 1):
+                    factor = pre[found[k] * sources + job.rows[row]]
+                    if factor != 0:
+                        simd(_add_scaled, 0, width, (job.result, row * width, job.error, found[k] * width, factor))
     return 0
 
 
 def dense_backward(job: Any, reports: int) -> int:
     """result[report, source] = weights[source] . error[report]."""
-    pre, found, sources, width = job.pre, job.found, job.sources, job.width
+    found, sources, width = job.found, job.sources, job.width
     for report in range(reports):
         count = 0
         for source in range(sources):
             found[count] = source
-            count += pre[report * sources + source] != 0
+            count += job.wanted[report * sources + source]
         for k in range(count):
             job.result[report * sources + found[k]] = _dot(
                 job.weights, found[k] * width, job.error, report * width, job.targets, job.zero
@@ -90,7 +105,7 @@ def conv_backward(job: Any, reports: int) -> int:
         for channel in range(job.sources // places):
             for place in range(places):
                 source = report * job.sources + channel * places + place
-                if job.pre[source] != 0:
+                if job.wanted[source]:
                     for k in range(job.first[place], job.first[place + 1]):
                         row = (channel * job.taps + job.tap[k]) * filters
                         start = report * job.targets + job.place[k] * filters

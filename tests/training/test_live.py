@@ -70,11 +70,11 @@ def test_memory_stays_flat():
     tracemalloc.start()
     try:
         for number in range(600):
-            classifier.feed(burst(10_000 * number, 5, 2000))
+            classifier.feed(burst(20_000 * number, 5, 20_000))
             sizes.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-    assert max(sizes[300:]) < max(sizes[:300]) + 100_000  # the output spikes alone would add 720,000 bytes
+    assert max(sizes[300:]) < max(sizes[:300]) + 100_000  # the output spikes alone would add 7 MB
 
 
 @pytest.mark.parametrize("speed", [1, 4])
