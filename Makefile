@@ -20,7 +20,7 @@ lint: $(VENV)/has-dev
 	rm -rf build
 	$(PIP) --no-deps --no-compile --target build/site .
 	cd build/site && $(BIN)/mypy --config-file ../../pyproject.toml --cache-dir ../../.mypy_cache -p spikesim
-	cd build/site && $(BIN)/lint-imports --config ../../pyproject.toml --no-cache
+	cd build/site && $(BIN)/lint-imports ../../pyproject.toml --no-cache
 
 $(VENV)/pyvenv.cfg:
 	$(PYTHON) -m venv $(VENV)

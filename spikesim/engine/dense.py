@@ -18,6 +18,7 @@ from spikesim.network import Connection
 
 _SPIKE_WORK = 100
 _SPIKES_AHEAD = 3  # a row that is in no cache takes about this many spikes' time to come
+_STAYS_IN_CACHE = 2**16  # weights
 _MAX_PREFETCH = 1024  # past this many weights, the hardware has noticed
 
 
@@ -54,14 +55,18 @@ def _add_rows(port: "DensePort", first: int, last: int, t: int, left: int, right
     return rows
 
 
+def _fetch_ahead(port: "DensePort", first: int, last: int, left: int, right: int) -> None:
+    for spike in range(first + _SPIKES_AHEAD, min(last + _SPIKES_AHEAD, port.source.size)):
+        row = pooled_source(port, spike) * port.stride + left
+        for line in range(min(right - left, _MAX_PREFETCH) // LANES):
+            prefetch_to_l2(port.weights, row + line * LANES)
+
+
 def _fan_out(port: "DensePort", first: int, last: int, t: int) -> int:
     inbox, stride, rows = port.inbox, port.stride, 0
     left, right = inbox.first, inbox.last if PLASTIC or inbox.last < inbox.size else len(inbox.sums)
-    if last - first < _SPIKES_AHEAD and last + _SPIKES_AHEAD <= port.source.size:
-        for spike in range(first + _SPIKES_AHEAD, last + _SPIKES_AHEAD):
-            row = pooled_source(port, spike) * stride + left
-            for line in range(min(right - left, _MAX_PREFETCH) // LANES):
-                prefetch_to_l2(port.weights, row + line * LANES)
+    if len(port.weights) > _STAYS_IN_CACHE and last - first < _SPIKES_AHEAD:
+        _fetch_ahead(port, first, last, left, right)
     if not PLASTIC and inbox.alone:
         if last - first == 1 and pooled_source(port, first) >= 0:
             inbox.lent, rows = address_of(port.weights, pooled_source(port, first) * stride), 1

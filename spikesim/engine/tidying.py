@@ -24,7 +24,7 @@ class Tidier(Struct):
         self._survey, self._sort_ties = compile_kernel(_survey, self, {}), compile_kernel(_sort_ties, self, {})
 
     def spikes(self, t: Array, index: Array, target: Input) -> Spikes:
-        if (t.dtype, index.dtype, t.ndim, t.shape) == (np.int64, np.int32, 1, index.shape):
+        if t.dtype == np.int64 and index.dtype == np.int32 and t.shape == index.shape == (t.size,):
             self.t, self.index = np.ascontiguousarray(t), np.ascontiguousarray(index)
             found = self._survey(self, target.size)
             if found == _TIES_ASTRAY:  # as a camera's are

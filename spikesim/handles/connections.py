@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from math import prod
 from typing import Any
 
@@ -18,7 +19,8 @@ from spikesim.network import Connection
 from spikesim.simulator import Simulator
 from spikesim.sorting import first_positions
 
-_WORTH_DROPPING = 0.75  # reports without an error are left out if fewer than this share of the first have one
+# Reports without an error are left out if, of the first few, fewer than this share have one.
+_GLANCE, _WORTH_DROPPING = 256, 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +77,7 @@ class Handle(ABC):
     def gradient(self, pre: ArrayLike, error: ArrayLike) -> Gradient:
         """The sum over reports of each synapse's `pre` activity times the `error` at its target."""
         pre, error = self._checked(np.asarray(pre, self._dtype), error)
-        if (first := error[:256].any(axis=1)).sum() < _WORTH_DROPPING * len(first):
+        if np.count_nonzero(error[:_GLANCE].any(axis=1)) < _WORTH_DROPPING * min(len(error), _GLANCE):
             erring = error.any(axis=1)
             pre, error = pre[erring], error[erring]
         return self._gradient(self._pool(pre), error)
@@ -84,11 +86,14 @@ class Handle(ABC):
         """For each source, its targets' errors summed by weight. Outside `where` it is 0, and costs nothing."""
         shape = (len(np.atleast_2d(error)), self.connection.pre.size)
         wanted, error = self._checked(np.ones(shape, bool) if where is None else np.asarray(where, bool), error)
-        wanted = wanted & error.any(axis=1)[:, None]
-        result = self._backward(self._pool(wanted).astype(bool, copy=False), error)
+        wanted = wanted & error.any(axis=1, keepdims=True)
+        result = self._backward(self._pool(wanted), error)
         if self._pooled is None:
             return result
-        return np.asarray(result[:, self._pooled] * (wanted * (self._pooled >= 0)))
+        wanted &= self._pooled >= 0
+        result = result.take(self._pooled, axis=1, mode="clip")
+        result *= wanted
+        return result
 
     def magnitude(self) -> float:
         """The root mean square of the weights."""
@@ -118,12 +123,13 @@ class Handle(ABC):
         return pre, error
 
     def _pool(self, values: Array) -> Array:
+        """The sum of each tile; for booleans, whether any is true."""
         if self._pooled is None:
             return values
         (channels, height, width), (tall, wide) = self.wiring.pooled_shape, self.wiring.pool_before
         maps = values.reshape(len(values), channels, *self.wiring.source_shape[-2:])
-        lines: Any = sum(maps[:, :, y : height * tall : tall] for y in range(tall))
-        tiles: Any = sum(lines[..., x : width * wide : wide] for x in range(wide))
+        lines = reduce(np.add, (maps[:, :, y : height * tall : tall] for y in range(tall)))
+        tiles = reduce(np.add, (lines[..., x : width * wide : wide] for x in range(wide)))
         return np.asarray(tiles.reshape(len(values), self._sources))
 
     def _run(self, loop: Callable[[Any, int], int], reports: int, pre: Array, error: Array, *shape: int) -> Array:
