@@ -1,18 +1,22 @@
 """Times what the workloads leave out, small and large, and how cost grows. All input here is synthetic.
 
 python benchmarks/breadth.py [CASE ...]
+
+Without a case it runs them all, and also times a large build, the encoders, and reading from each level of memory.
 """
 
 import itertools
 import sys
 
+import numba
 import numpy as np
 from workloads import timed
 
 import spikesim as ss
-from spikesim import ms, second, wiring
+from spikesim import coding, ms, second, wiring
 from spikesim.learning import STDP
 from spikesim.models import IF, LIF, CubaLIF
+from spikesim.native import aligned_zeros
 from spikesim.synthetic import moving_shape
 
 rng = np.random.default_rng(0)
@@ -22,11 +26,11 @@ def noise(sources, events, span_us=10**6):
     return ss.Spikes(np.sort(rng.integers(span_us, size=events)), rng.integers(sources, size=events))
 
 
-def layer(size, model=None, dtype=np.float32, gain=1.0):
+def layer(size, model=None, dtype=np.float32, gain=1.0, rule=None):
     """1,000 inputs, densely onto `size` neurons that fire at about 30 Hz on 100,000 events a second."""
     net = ss.Network(dtype=dtype)
     out = net.population("out", size, model or LIF())
-    net.connect(net.input("in", 1000), out, ss.Dense(gain * rng.normal(0.0006, 0.006, (1000, size))))
+    net.connect(net.input("in", 1000), out, ss.Dense(gain * rng.normal(0.0006, 0.006, (1000, size))), rule=rule)
     return net, noise(1000, 100_000)
 
 
@@ -76,7 +80,7 @@ def monitored(what):
 
 SMALL_AND_LARGE = (100, 4000)
 CASES = {
-    "dense LIF": [(n, lambda n=n: layer(n)) for n in SMALL_AND_LARGE],
+    "dense LIF": [(n, lambda n=n: layer(n)) for n in (*SMALL_AND_LARGE, 20_000)],
     "float64": [(n, lambda n=n: layer(n, dtype=np.float64)) for n in SMALL_AND_LARGE],
     "refractory": [(n, lambda n=n: layer(n, LIF(refractory=2 * ms))) for n in SMALL_AND_LARGE],
     "per-neuron tau": [(n, lambda n=n: layer(n, LIF(rng.uniform(15, 25, n) * ms))) for n in SMALL_AND_LARGE],
@@ -87,6 +91,7 @@ CASES = {
     "sparse": [(n, lambda n=n: scattered(n)) for n in (1000, 100_000)],
     "20 delays": [(n, lambda n=n: scattered(n, np.arange(1, 21) * 1000)) for n in (1000, 100_000)],
     "any delays": [(n, lambda n=n: scattered(n, np.arange(1, 20_000))) for n in (1000, 100_000)],
+    "dense STDP": [(n, lambda n=n: layer(n, rule=STDP(1e-6, 1e-6, w_min=-1))) for n in (100, 1024)],
     "sparse STDP": [(n, lambda n=n: scattered(n, rule=STDP(w_max=0.3))) for n in (1000, 100_000)],
     "conv": [(f"{w}x{h}", lambda h=h, w=w: convolved(h, w)) for h, w in ((128, 128), (720, 1280))],
     "conv STDP": [
@@ -104,17 +109,48 @@ CASES = {
 }
 
 
-def measure(name, size, build, prepare=lambda sim, spikes: spikes):
-    net, spikes = build()
-    ss.Simulator(net, threads=1)  # compiles
-    setup, sim = timed(ss.Simulator, net, threads=1)
+def least_time(net, spikes, prepare, threads):
+    ss.Simulator(net, threads)  # compiles
+    setup, sim = timed(ss.Simulator, net, threads)
     inputs, times = prepare(sim, spikes), []
-    for _ in range(3):
+    for _ in range(4):
         sim.reset()
         times.append(timed(sim.run, inputs)[0])
-    stats = sim.stats
-    figures = f"{stats.events:,} | {sum(stats.spikes.values()):,} | {setup * 1e3:.0f} | {min(times) * 1e3:.1f}"
-    print(f"| {name} | {size} | {figures} | {min(times) * 1e9 / stats.synaptic_operations:.2g} |", flush=True)
+    return setup, min(times), sim.stats
+
+
+def measure(name, size, build, prepare=lambda sim, spikes: spikes):
+    net, spikes = build()
+    (setup, one, stats), (_, two, _) = (least_time(net, spikes, prepare, threads) for threads in (1, 2))
+    figures = f"{stats.events:,} | {sum(stats.spikes.values()):,} | {setup * 1e3:.0f} | {one * 1e3:.1f}"
+    print(
+        f"| {name} | {size} | {figures} | {one * 1e9 / stats.synaptic_operations:.2g} | {one / two:.2f}x |", flush=True
+    )
+
+
+def encode():
+    for shape in ((28, 28), (720, 1280)):
+        image = (rng.integers(256, size=shape) * (rng.random(shape) < 0.2)).astype(np.uint8)
+        for code in (coding.Rate, coding.TimeToFirstSpike, coding.Phase, coding.Burst, coding.PopulationCode):
+            seconds, spikes = min((timed(code().encode, image, rng) for _ in range(5)), key=lambda pair: pair[0])
+            print(f"{code.__name__} on {shape}: {seconds * 1e3:.3g} ms, {seconds * 1e9 / len(spikes):.2g} ns a spike")
+
+
+@numba.njit(fastmath=True)
+def read_through(values, passes):
+    total = np.float32(0)
+    for _ in range(passes):
+        for k in range(len(values)):
+            total += values[k]
+    return total
+
+
+def bandwidth():
+    for size in (2**19, 2**23, 2**25, 2**30):
+        values = aligned_zeros(size // 4, np.float32)
+        values += 1
+        seconds = min(timed(read_through, values, 2**31 // size)[0] for _ in range(3))
+        print(f"Reading {size / 2**20:g} MiB over and over: {2**31 / seconds / 1e9:.0f} GB/s")
 
 
 def build_large():
@@ -126,9 +162,12 @@ def build_large():
 
 
 if __name__ == "__main__":
-    print("| Case | Size | Events | Spikes | Build, ms | Run, ms | ns a synapse |\n|---|--:|--:|--:|--:|--:|--:|")
+    print("| Case | Size | Events | Spikes | Build, ms | Run, ms | ns a synapse | Two threads |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name in sys.argv[1:] or CASES:
         for case in CASES[name]:
             measure(name, *case)
     if not sys.argv[1:]:
         build_large()
+        encode()
+        bandwidth()

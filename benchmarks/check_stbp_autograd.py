@@ -49,7 +49,9 @@ def by_spikesim(name):
         below = layer
     samples = [ss.Spikes(1000 * t, index) for t, index in map(np.nonzero, spikes.reshape(SAMPLES, STEPS, -1))]
     # One step of plain descent at a rate of 1 changes each weight by minus its gradient.
-    rule = STBP(width=WIDTH, floor=FLOOR, target=TARGET, optimiser=SGD(), learning_rate=1.0, schedule=Constant())
+    rule = STBP(
+        width=WIDTH, floor=FLOOR, target=TARGET, part=STEPS, optimiser=SGD(), learning_rate=1.0, schedule=Constant()
+    )
     trainer = Trainer(net, rule)
     trainer.fit((samples, labels), epochs=1, batch=SAMPLES)
     return [w - link.chain[-1].weights for w, link in zip(weights, trainer.network().connections, strict=True)]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from spikesim.checks import Array
+from spikesim.checks import Array, count
 from spikesim.coding import Encoder, Rate
 from spikesim.handles import Batch, Layer
 from spikesim.learning.losses import Loss, SquaredError
@@ -36,8 +36,9 @@ class STBP(WindowRule):
     dL/du[t] = dL/ds[t] h(u[t]) + leak dL/du[t + 1] dv[t]/du[t]
     h(u)     = max(0, 1 - |u - threshold| / a) / a, with a = width x threshold, in place of ds/du
 
-    The `loss` compares each output's spikes a step, over `target`, with the one-hot class. At the output h stays above
-    `floor` times its peak, so that a silent class can come back. Unless `through_reset`, the reset is a constant.
+    In each `part` of a sample, the `loss` compares each output's spikes a step, over `target`, with the one-hot class.
+    At the output h stays above `floor` times its peak, so that a silent class can come back. Unless `through_reset`,
+    the reset is a constant.
     `clocked` says that input comes only at the start of each step; if not, the default classifier fires on a grid of
     steps. Both default to suit the data. `tau` and the two activities shape the default classifier.
     """
@@ -48,6 +49,7 @@ class STBP(WindowRule):
     floor: float = 0.2
     through_reset: bool = True
     target: float | None = None
+    part: int = 16  # steps, at the least
     loss: Loss = field(default_factory=SquaredError)
     schedule: Schedule | None = field(default_factory=lambda: Cosine(warm_up=0.03))
     reach: float = 1e6
@@ -55,7 +57,7 @@ class STBP(WindowRule):
     activity: float = 0.25  # a layer's typical drive in a step, in thresholds
     output_activity: float = 0.1
 
-    epochs = 15
+    epochs = 8
 
     def monitors(self, role: str) -> list[Window | Trace]:
         return [Window(self._step)] if role == "input" else [Window(self._step), Trace("v", self._step)]
@@ -84,13 +86,14 @@ class STBP(WindowRule):
         return batch.backpropagate(error, through, where=lambda layer: layers[layer].near_threshold, activity=activity)
 
     def _output_error(self, batch: Batch) -> Array:
-        """dL/ds, which is the same at each step of a sample."""
-        counts, first = batch.output.counts, _first_reports(batch)
-        wanted = (batch.reports[:, None] * (self.target or _TARGET)).astype(counts.dtype)
+        """dL/ds, which is the same at each step of a part."""
+        lengths = np.concatenate([_part_lengths(steps, self.part) for steps in batch.reports])
+        counts, first = batch.output.counts, np.cumsum(lengths) - lengths
+        wanted = (lengths[:, None] * (self.target or _TARGET)).astype(counts.dtype)
         share = np.add.reduceat(counts, first) / wanted
         batch.loss, slope = self.loss(share, batch.target[first])
         slope[(share >= 1) & (slope < 0)] = 0  # no loss asks for more than the target, where a grid saturates
-        return np.repeat(slope / wanted, batch.reports, axis=0)
+        return np.repeat(slope / wanted, lengths, axis=0)
 
     def neuron(self, layer: LayerPlan) -> Model:
         activity = self.output_activity if layer.is_output else self.activity
@@ -111,7 +114,7 @@ class STBP(WindowRule):
         return replace(self, step=step, clocked=clocked, target=self.target or _TARGET * min(busy, 1.0))
 
     def default_encoder(self) -> Encoder:
-        return Rate(16 * ms, peak_hz=600)
+        return Rate(48 * ms, peak_hz=300)
 
     def default_optimiser(self) -> Optimiser:
         return Adam()
@@ -119,6 +122,7 @@ class STBP(WindowRule):
     def validate(self) -> None:
         for name in ("width", "target", "activity", "output_activity"):
             self.require(getattr(self, name) is None or getattr(self, name) > 0, name, "above 0")
+        count(self.part, "STBP: part")
         self.require(0 <= self.floor <= 1, "floor", "from 0 to 1")
         self.require(isinstance(self.loss, Loss), "loss", "a loss such as CrossEntropy()")
         self.require(self.update == "batch", "update", '"batch", since errors go back from the end of a sample')
@@ -126,6 +130,11 @@ class STBP(WindowRule):
     @property
     def _step(self) -> timedelta:
         return self.step or ms
+
+
+def _part_lengths(steps: int, shortest: int) -> Array:
+    parts = max(steps // shortest, 1)
+    return np.diff(np.arange(parts + 1) * steps // parts)
 
 
 def _first_reports(batch: Batch) -> Array:

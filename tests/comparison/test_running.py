@@ -62,7 +62,7 @@ def test_finished_results_are_replaced_only_on_request(desk):
     assert len(desk.started()) == 4
 
 
-def test_a_trial_is_reused_only_if_all_it_depends_on_is_the_same(desk):
+def test_a_trial_is_reused_only_if_all_it_depends_on_is_the_same(desk, monkeypatch):
     def runs_again(flags=""):
         before = len(desk.started())
         assert desk.compare(f"{MOODY} --seeds 1 --resume {flags}")[0] == 0
@@ -85,6 +85,8 @@ def test_a_trial_is_reused_only_if_all_it_depends_on_is_the_same(desk):
     Path("helper.py").write_text("def one(): return 2")
     assert runs_again()
     assert not runs_again()
+    monkeypatch.setattr("spikesim.experiments.comparison.identity._release", lambda: "edited")
+    assert runs_again()
 
 
 def test_a_damaged_record_is_run_again_and_a_newer_one_refused(desk):

@@ -29,9 +29,12 @@ def plain_gradients(rule, matrices, neurons, x, label):
             v = np.where(u[t] < threshold, u[t], u[t] - threshold if reset == "subtract" else reset)
         potentials.append(u)
         spikes.append((u >= threshold).astype(float))
-    share = spikes[-1].mean(axis=0) / rule.target
-    slope = 2 * (share - np.eye(CLASSES)[label])
-    by_spike, gradients = np.tile(slope / rule.target / len(x), (len(x), 1)), []
+    parts, by_spike, gradients = max(len(x) // rule.part, 1), np.empty((len(x), CLASSES)), []
+    for first, last in pairwise(len(x) * k // parts for k in range(parts + 1)):
+        share = spikes[-1][first:last].mean(axis=0) / rule.target
+        slope = 2 * (share - np.eye(CLASSES)[label])
+        slope[(share >= 1) & (slope < 0)] = 0
+        by_spike[first:last] = slope / rule.target / (last - first)
     for k in reversed(range(len(matrices))):
         (threshold, leak, reset), u, s = neurons[k], potentials[k], spikes[k + 1]
         a, floor = rule.width * threshold, rule.floor * (k == len(matrices) - 1)
@@ -90,10 +93,11 @@ def assert_same(ours, expected):
     width=st.floats(0.4, 2),
     floor=st.floats(0, 1),
     through_reset=st.booleans(),
+    part=st.sampled_from([3, 16]),
 )
-def test_dense_gradient_equals_a_plain_version(seed, step, width, floor, through_reset):
+def test_dense_gradient_equals_a_plain_version(seed, step, width, floor, through_reset, part):
     rng = np.random.default_rng(seed)
-    rule = replace(PLAIN, step=step * ms, width=width, floor=floor, through_reset=through_reset)
+    rule = replace(PLAIN, step=step * ms, width=width, floor=floor, through_reset=through_reset, part=part)
     matrices, inputs = [rng.normal(0.2, 0.5, shape) for shape in pairwise(SIZES)], spike_trains(rng, SIZES[0])
     thresholds, taus = rng.uniform(1, 2, SIZES[1]), np.arange(2, 2 + SIZES[1])
     models = LIF([int(tau) * ms for tau in taus], thresholds), IF(1.5, reset=-0.3), LIF(5 * ms, 1.2, reset=0.2)
@@ -171,7 +175,9 @@ def test_a_network_whose_gradient_would_be_wrong_is_refused(model, delay, cause)
         Trainer(net, STBP()).fit(([ss.Spikes([0, 1000], [0, 1])], [1]), epochs=1)
 
 
-@pytest.mark.parametrize("bad", [{"width": 0}, {"floor": 2}, {"step": 1}, {"update": "window"}, {"loss": "margin"}])
+@pytest.mark.parametrize(
+    "bad", [{"width": 0}, {"part": 0}, {"floor": 2}, {"step": 1}, {"update": "window"}, {"loss": "margin"}]
+)
 def test_bad_parameters_are_named(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         STBP(**bad)

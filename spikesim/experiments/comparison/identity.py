@@ -6,17 +6,19 @@ import json
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 import numpy as np
 
+import spikesim
+from spikesim import io, learning, models
 from spikesim.dataset import Dataset
 from spikesim.experiments.checkpoint import described
 from spikesim.experiments.settings import Settings
 from spikesim.experiments.trial import load_split
-from spikesim.version import __version__
 
 # These count through the recipe or by their contents, so neither spelling nor a moved folder makes a new trial.
 _INDIRECT = ("rule", "dataset", "data", "preset", "parameters", "plugins", "start_from", "threads")
@@ -42,7 +44,7 @@ def key_of(settings: Settings, data: DataPrint, tuning: bool) -> str:
     recipe = settings.recipe()
     with np.printoptions(threshold=sys.maxsize, floatmode="unique"):
         identity = {
-            "version": __version__,
+            "release": _release(),
             "settings": {f.name: getattr(settings, f.name) for f in fields(settings) if f.name not in _INDIRECT},
             "recipe": described(recipe),
             "code": sorted({digest for kind in _classes_in(recipe) for digest in _code_digests(kind)}),
@@ -56,7 +58,15 @@ def key_of(settings: Settings, data: DataPrint, tuning: bool) -> str:
 def files_of(settings: Settings) -> list[str]:
     """The release, and the files that a worker reads for itself other than the data."""
     paths = [path for path in (settings.start_from, *settings.plugins) if isinstance(path, str)]
-    return [__version__, *map(_file_digest, paths)]
+    return [_release(), *map(_file_digest, paths)]
+
+
+@cache
+def _release() -> str:
+    """A digest of spikesim's own source, which can change while its version number does not."""
+    folders = (Path(package.__file__ or "").parent for package in (spikesim, io, learning, models))
+    digests = sorted({_file_digest(path) for folder in folders for path in folder.rglob("*.py")})
+    return hashlib.sha256(repr(digests).encode()).hexdigest()[:16]
 
 
 def _data_digest(data: Dataset) -> str:
