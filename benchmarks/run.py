@@ -77,13 +77,13 @@ def compare(name, job, peers):
     def ours(variables=None, **changes):
         return launch(sys.executable, "ours.py", job | changes, **variables or {})
 
-    if name != "mnist-accuracy":
-        ours(repeats=1, threads=2)  # compiles the kernels
-    one, two = ours(), ours(threads=2)
+    long = name == "mnist-accuracy"
+    ours(workload="mnist-train" if long else name, repeats=1, threads=2)  # compiles the kernels
+    one, two = ours(), None if long else ours(threads=2)
     python, script = peer_python(peers, workload.environment), f"peers/with_{workload.environment}.py"
     peer = launch(python, script, job | {"repeats": 1 if name in ("brunel", "sparse") else min(job["repeats"], 3)})
     counts = ours(binned=True, repeats=1)["work"] if workload.binned else one["work"]
-    if two["work"] != one["work"]:
+    if two and two["work"] != one["work"]:
         sys.exit(f"{name}: two threads gave {two['work']}, and one gave {one['work']}")
     for count, theirs in peer["work"].items():
         if abs(counts[count] - theirs) > workload.tolerance * theirs:
@@ -101,6 +101,8 @@ def row(name, workload, one, two, peer, counts):
         return " / ".join(format(side[figure], form) if figure in side else "-" for side in (one, peer))
 
     agreed = "; ".join(f"{count} {value:,.6g} / {peer['work'][count]:,.6g}" for count, value in counts.items())
+    if "samples" in one:
+        agreed = f"samples {both('samples', ',')}"
     cells = [
         name,
         workload.peer,

@@ -55,7 +55,7 @@ TrainLimit = Annotated[int | None, _option("Training", "N", "Train on only this 
 
 def train(
     rule: Annotated[
-        str, typer.Option(metavar="NAME", help="fo-stdgd, bp-stdp, stdp, or any installed or plugin rule.")
+        str, typer.Option(metavar="NAME", help="fo-stdgd, bp-stdp, stbp, stdp, or any installed or plugin rule.")
     ],
     dataset: DatasetName,
     output: Annotated[
