@@ -1,12 +1,21 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
 os.environ.setdefault("MPLBACKEND", "agg")
+# A shell's background job ignores Ctrl-C, and so would the processes that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def no_bounds_checks():
+    if os.environ.get("NUMBA_BOUNDSCHECK", "0") != "0":
+        pytest.skip("a kernel that checks bounds may raise, and is not cached")
 
 
 @pytest.fixture(scope="session")

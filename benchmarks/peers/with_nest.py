@@ -8,7 +8,7 @@ from workloads import TAU_MS, timed
 
 def brunel_exact(job):
     w = workloads.brunel(job)
-    nest.set_verbosity("M_ERROR")
+    nest.verbosity = nest.VerbosityLevel.ERROR
     nest.set(resolution=0.1, rng_seed=job.seed + 1, local_num_threads=1)
 
     def build():

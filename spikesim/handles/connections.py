@@ -151,7 +151,7 @@ class DenseHandle(Handle):
 
     def __init__(self, sim: Simulator, connection: Connection, wiring: Wiring) -> None:
         port, size = sim.port(connection), connection.post.size
-        self.weights = port.weights
+        self.weights, self._errors = port.weights, port.weights[:0]
         self.owners = np.full(self.weights.shape[1], -1)
         self.owners[:size] = port.inbox.to_slots(np.arange(size))
         found = np.empty(len(self.weights) + kernels.REPORTS_IN_CACHE, np.int64)
@@ -161,7 +161,7 @@ class DenseHandle(Handle):
         return self._port.inbox.from_slots(values[:, : self.connection.post.size])
 
     def _gradient(self, pre: Array, error: Array) -> Gradient:
-        self._job.rows = rows = np.flatnonzero(pre.any(axis=0))
+        self._job.rows = rows = np.flatnonzero((pre != 0).any(axis=0))
         shape = len(rows), self.weights.shape[1]
         return Gradient(self, rows, self._run(kernels.dense_gradient, len(pre), pre, self._padded(error), *shape))
 
@@ -169,10 +169,12 @@ class DenseHandle(Handle):
         return self._run(kernels.dense_backward, len(error), wanted, self._padded(error), *wanted.shape)
 
     def _padded(self, error: Array) -> Array:
-        width = self.weights.shape[1]
-        padded = aligned_zeros(len(error) * width, self._dtype).reshape(-1, width)
-        padded[:, : error.shape[1]] = self._port.inbox.to_slots(error)
-        return padded
+        """Good until the next call: fresh memory would cost as much as the copy."""
+        if len(self._errors) < len(error):
+            width = self.weights.shape[1]
+            self._errors = aligned_zeros(len(error) * width, self._dtype).reshape(-1, width)
+        self._errors[: len(error), : error.shape[1]] = self._port.inbox.to_slots(error)
+        return self._errors[: len(error)]
 
 
 class ConvHandle(Handle):

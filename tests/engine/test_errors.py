@@ -107,7 +107,9 @@ MISTAKES = {
 
 
 @pytest.mark.parametrize("message", MISTAKES)
-def test_a_mistake_is_named(net, message):
+def test_a_mistake_is_named(net, message, request):
+    if "must not raise" in message:
+        request.getfixturevalue("no_bounds_checks")
     with pytest.raises(ss.InputError, match=message):
         MISTAKES[message](net)
 

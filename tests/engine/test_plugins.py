@@ -50,7 +50,7 @@ def result(process):
     return int(output.split()[1]), output.split()[2] == "True"
 
 
-def test_the_cache_is_used_and_follows_edits(folder):
+def test_the_cache_is_used_and_follows_edits(folder, no_bounds_checks):
     first, second = start(folder), start(folder)  # two first runs at once
     assert result(first)[0] == result(second)[0] == 1
     assert result(start(folder)) == (1, False)
@@ -60,7 +60,7 @@ def test_the_cache_is_used_and_follows_edits(folder):
 
 
 @pytest.mark.parametrize("damage", [lambda data: data[: len(data) // 2], lambda data: data.replace(b"\xc3", b"\xcc")])
-def test_a_damaged_cache_is_rebuilt(folder, damage):
+def test_a_damaged_cache_is_rebuilt(folder, damage, no_bounds_checks):
     result(start(folder))
     files = [file for file in (folder / "cache").rglob("*") if file.is_file()]
     assert files
