@@ -123,33 +123,33 @@ def mnist_infer(job):
     return {"seconds": seconds / len(w.images), "setup": setup, "work": work, "operations": result.synaptic_operations}
 
 
-def trainer_for(job, rule, w, hidden, encoder=None):
+def trainer_for(job, rule, w, hidden, encoder):
     from spikesim.experiments import Trainer, build_classifier
 
     net = build_classifier(rule, (w.images, w.labels), [hidden], encoder=encoder, seed=job.seed)
     return Trainer(net, rule, seed=job.seed, threads=job.threads)
 
 
-def measure_training(job, rule, hidden, samples, encoder=None, batch=None):
+def measure_training(job, rule, samples):
     """Each repeat is one more epoch over the same samples."""
+    from spikesim.coding import Rate
+
     w = workloads.mnist(job, samples)
-    setup, trainer = timed(trainer_for, job, rule, w, hidden, encoder)
-    seconds, _ = fastest(job, lambda: timed(trainer.fit, (w.images, w.labels), 1, batch=batch))
+    setup, trainer = timed(trainer_for, job, rule, w, 1000, Rate(STEPS * ms))
+    seconds, _ = fastest(job, lambda: timed(trainer.fit, (w.images, w.labels), 1, batch=BATCH))
     return {"seconds": seconds / samples, "setup": setup, "work": {}}
 
 
 def mnist_train(job):
-    from spikesim.coding import Rate
     from spikesim.learning import FOSTDGD
 
-    return measure_training(job, FOSTDGD(), 1000, 2000, Rate(STEPS * ms), BATCH)
+    return measure_training(job, FOSTDGD(), 2000)
 
 
 def mnist_stbp(job):
-    from spikesim.coding import Rate
     from spikesim.learning import STBP
 
-    return measure_training(job, STBP(step=1 * ms), 1000, 1000, Rate(STEPS * ms), BATCH)
+    return measure_training(job, STBP(step=1 * ms), 1000)
 
 
 def mnist_accuracy(job):

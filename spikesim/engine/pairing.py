@@ -13,7 +13,7 @@ from spikesim.checks import Array
 from spikesim.engine.inbox import Inbox
 from spikesim.engine.port import pooled_source
 from spikesim.native import Struct, aligned_zeros
-from spikesim.native.fours import four_from, plus_products
+from spikesim.native.fours import four_at, four_from, plus_products
 from spikesim.native.intrinsics import address_of, simd
 
 FEWEST_SPIKES, FEWEST_TARGETS = 16, 256  # for merging two volleys to be worth its time
@@ -54,8 +54,7 @@ def _merge(port: Any, first: int, middle: int, last: int) -> int:
 
 
 def _add_four_twice(slot: int, port: Any, rows: Any, now: Any, later: Any) -> None:
-    w, one, other = port.weights, port.inbox.sums, port.pairing.sums
-    column = w[rows[0] + slot], w[rows[1] + slot], w[rows[2] + slot], w[rows[3] + slot]
+    column, one, other = four_at(port.weights, rows, slot), port.inbox.sums, port.pairing.sums
     one[slot], other[slot] = plus_products(one[slot], now, column), plus_products(other[slot], later, column)
 
 

@@ -7,7 +7,7 @@ Each takes a struct with `weights`, `pre[report, source]`, `error[report, slot]`
 from typing import Any
 
 from spikesim.checks import Array
-from spikesim.native.fours import four_from, plus_products
+from spikesim.native.fours import four_at, four_from, plus_products
 from spikesim.native.intrinsics import add_in_any_order, simd
 
 REPORTS_IN_CACHE = 64
@@ -25,22 +25,9 @@ def _add_scaled(k: int, result: Array, first: int, error: Array, start: int, fac
 
 
 def _add_four_twice(k: int, job: Any, first: int, second: int, starts: Any, ones: Any, others: Any) -> None:
-    errors = job.error[starts[0] + k], job.error[starts[1] + k], job.error[starts[2] + k], job.error[starts[3] + k]
-    one, other = job.result[first + k], job.result[second + k]
-    job.result[first + k], job.result[second + k] = (
-        plus_products(one, ones, errors),
-        plus_products(other, others, errors),
-    )
-
-
-def _picked(values: Array, reports: Any, stride: int, column: int) -> Any:
-    a, b, c, d = reports
-    return (
-        values[a * stride + column],
-        values[b * stride + column],
-        values[c * stride + column],
-        values[d * stride + column],
-    )
+    errors, one, other = four_at(job.error, starts, k), job.result[first + k], job.result[second + k]
+    job.result[first + k] = plus_products(one, ones, errors)
+    job.result[second + k] = plus_products(other, others, errors)
 
 
 def dense_gradient(job: Any, reports: int) -> int:
@@ -57,10 +44,11 @@ def dense_gradient(job: Any, reports: int) -> int:
                 found[count] = report
                 count += (pre[report * sources + one] != 0) | (pre[report * sources + other] != 0)
             for k in range(0, count - 3, 4):
-                a, b, c, d = four = four_from(found, k)
-                factors = _picked(pre, four, sources, one), _picked(pre, four, sources, other)
+                a, b, c, d = four_from(found, k)
+                lines = a * sources, b * sources, c * sources, d * sources
+                ones, others = four_at(pre, lines, one), four_at(pre, lines, other)
                 starts = a * width, b * width, c * width, d * width
-                simd(_add_four_twice, 0, width, (job, n * width, m * width, starts, factors[0], factors[1]))
+                simd(_add_four_twice, 0, width, (job, n * width, m * width, starts, ones, others))
             for k in range(count - count % 4, count):
                 for row in range(n, m + 1):
                     factor = pre[found[k] * sources + job.rows[row]]
