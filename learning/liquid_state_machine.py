@@ -8,7 +8,6 @@ from typing import Literal, Self
 
 import numpy as np
 from numpy.random import Generator
-from scipy.ndimage import gaussian_filter
 
 from spikesim.coding import Encoder, MeanPotential, Rate, to_dict
 from spikesim.errors import InputError
@@ -112,6 +111,8 @@ class LiquidStateMachine(WindowRule):
 
     def _receptive_fields(self, shape: Shape, size: int, rng: Generator) -> Array:
         """[source, neuron]: smooth noise around a random place. The values of a vector have no places."""
+        from scipy.ndimage import gaussian_filter  # slow to import
+
         weights, sides = rng.standard_normal((*shape, size)), shape[-2:] if len(shape) > 1 else ()
         for axis, side in enumerate(sides, len(shape) - len(sides)):
             weights = gaussian_filter(weights, self.smoothness * side, axes=axis)

@@ -7,7 +7,6 @@ import tarfile
 import zipfile
 from collections.abc import Container
 from contextlib import redirect_stdout
-from http.client import HTTPException
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ OTHER_SETS = ("DAVISDATA", "DSEC", "EBSSA", "MVSEC", "NERDD", "ThreeET_Eyetracki
 
 # What tonic lets out when a file is missing or broken; DVSLip calls exit().
 _FAILURES = (
-    *(OSError, EOFError, HTTPException, tarfile.TarError, zipfile.BadZipFile, struct.error),
+    *(OSError, EOFError, tarfile.TarError, zipfile.BadZipFile, struct.error),
     *(RuntimeError, ValueError, KeyError, AssertionError, SystemExit),
 )
 
@@ -70,6 +69,8 @@ def tonic_class(name: str, place: Path) -> Any:
 
 
 def _build(name: str, save_to: Path, split: str, advice: str | None = None) -> Any:
+    from http.client import HTTPException  # slow to import
+
     kind = tonic_class(name, save_to)
     offered = {"train": split == "train", "split": split}
     options = {option: value for option, value in offered.items() if option in signature(kind).parameters}
@@ -77,7 +78,7 @@ def _build(name: str, save_to: Path, split: str, advice: str | None = None) -> A
     try:
         with redirect_stdout(sys.stderr):
             data.__init__(str(save_to), **options)
-    except _FAILURES as error:
+    except (*_FAILURES, HTTPException) as error:
         advice = advice or f"save {data.url} as {Path(data.location_on_system, data.filename)}"
         cause = " ".join(str(error).split()) if error.args != (None,) else ""
         raise InputError(f"tonic could not get {name}{cause and f' ({cause})'}: {advice}") from error

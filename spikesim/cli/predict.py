@@ -8,12 +8,14 @@ from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 import typer
 
 from spikesim.cli import options
 from spikesim.cli.networks import read_network
 from spikesim.cli.plot import check_picture
 from spikesim.cli.printing import print_facts, print_table, progress_bar
+from spikesim.data.labels import true_labels
 from spikesim.errors import FormatError, InputError
 from spikesim.units import format_us, to_us
 
@@ -169,10 +171,6 @@ def _opened(predictor: Predictor, files: list[Path]) -> dict[Path, Recording]:
 
 
 def _score(run: _Run, truth: Truth) -> dict[str, int]:
-    import numpy as np
-
-    from spikesim.plots.timeline import true_labels
-
     score: Counter[str] = Counter()
     for path, spans in truth.items():
         t, labels, confidence = map(np.array, zip(*run.kept[path], strict=True))

@@ -1,5 +1,6 @@
 """Class labels: any whole numbers, or names."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from spikesim.errors import InputError
 from spikesim.support import checks
 from spikesim.support.checks import Array
+
+Span = tuple[int, int, object]  # start, stop and label
 
 MAX_CLASSES = 100_000
 
@@ -58,6 +61,14 @@ def no_answer(class_names: Array) -> int | str:
 def labels_of(numbers: Array, class_names: Array) -> Array:
     """The reverse of `class_numbers`, with `no_answer` for -1."""
     return np.asarray(np.append(class_names, no_answer(class_names))[numbers])
+
+
+def true_labels(t_us: Array, truth: Sequence[Span]) -> Array:
+    """The label, as text, of the instant before each of these rising times; "" where there is none."""
+    labels = np.full(len(t_us), "", object)
+    for start, stop, label in truth:
+        labels[slice(*t_us.searchsorted([start, stop], "right"))] = str(label)
+    return labels.astype(str)
 
 
 def listed(class_names: Array) -> str:

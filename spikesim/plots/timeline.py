@@ -6,12 +6,11 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from spikesim.data.labels import Span, true_labels
 from spikesim.errors import InputError
 from spikesim.plots import style
 from spikesim.support import checks
 from spikesim.support.checks import Array
-
-Span = tuple[int, int, object]  # start, stop and label
 
 _MOST_NAMED_ROWS = 40
 
@@ -76,14 +75,6 @@ def plot_timeline(
     style.heading(below, "confidence")
     time.label(below)
     return figure
-
-
-def true_labels(t_us: Array, truth: Sequence[Span]) -> Array:
-    """The label, as text, of the instant before each of these rising times; "" where there is none."""
-    labels = np.full(len(t_us), "", object)
-    for start, stop, label in truth:
-        labels[slice(*t_us.searchsorted([start, stop], "right"))] = str(label)
-    return labels.astype(str)
 
 
 def _numbers_first(name: str) -> tuple[float, str]:

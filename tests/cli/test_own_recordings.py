@@ -4,6 +4,7 @@ import csv
 import json
 import runpy
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -67,6 +68,13 @@ def test_evaluate_reports_each_class_and_leaves_out_what_was_trained_on(spikesim
     out = spikesim("evaluate --data moved --chip spike_pj=2", home / "model")[1]
     assert "100.00% of 10 samples" in out and "à droite" in out and "spike_pj=2," in out
     assert "of 26 samples" in spikesim("evaluate --data moved --split all", home / "model")[1]
+
+
+def test_predicting_without_a_picture_needs_no_slow_import(home, tmp_path):
+    code = "import sys, spikesim.cli; assert not spikesim.cli.main(); print(*sys.modules)"
+    line = ["predict", home / "model", home / "long.npy", "--every", "1s", "--labels", home / "truth.csv"]
+    out = subprocess.check_output([sys.executable, "-c", code, *line, "-o", tmp_path / "l.csv"], encoding="latin-1")
+    assert "right where labelled" in out and not {"matplotlib", "scipy.ndimage"} & set(out.split())
 
 
 def test_predict_over_time(spikesim, home):

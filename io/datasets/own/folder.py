@@ -259,7 +259,9 @@ def size_of(shape: Sequence[int]) -> str:
 
 def _joined(names: Sequence[str], digests: Array) -> Array:
     """`names`, with those that share a recording, or a copy of one, made one."""
-    from scipy.sparse import coo_array
+    if len({*zip(names, digests.tolist(), strict=True)}) == len({*digests.tolist()}):  # none do
+        return np.array(names, str)
+    from scipy.sparse import coo_array  # slow to import
     from scipy.sparse.csgraph import connected_components
 
     distinct, rows = np.unique(np.array(names, str), return_inverse=True)

@@ -6,8 +6,6 @@ from datetime import timedelta
 from types import NoneType
 from typing import Any, Literal, get_args, get_origin
 
-from pydantic import TypeAdapter, ValidationError
-
 from spikesim.errors import InputError
 from spikesim.plugins.parameters import Parameters, field_types
 from spikesim.plugins.registry import choose, construct, subclasses
@@ -67,6 +65,8 @@ def _read(value: Any, kinds: tuple[Any, ...], name: str) -> Any:
     if isinstance(kind, type) and issubclass(kind, Parameters):
         table = {(part.__name__.removesuffix(kind.__name__) or part.__name__): part for part in subclasses(kind)}
         return construct(choose(value, table, kind.__name__.lower()), {})
+    from pydantic import TypeAdapter, ValidationError  # slow to import
+
     try:
         return TypeAdapter(kind if kind in (bool, int) else float).validate_python(value)
     except ValidationError:
