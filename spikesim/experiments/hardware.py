@@ -1,7 +1,7 @@
 """What a network would be on a chip: its weights in a few bits, and the energy of its operations."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
@@ -128,9 +128,7 @@ class Chip(Parameters):
     step: timedelta = 1 * ms
 
     def validate(self) -> None:
-        for name in (field.name for field in fields(self) if field.name.endswith("_pj")):
-            value = getattr(self, name)
-            self.require(np.ndim(value) == 0 and value >= 0, name, "one number, at least 0")
+        self.require_non_negative("synaptic_operation_pj", "neuron_update_pj", "spike_pj")
 
     def neuron_updates(self, populations: Iterable[Population], duration: timedelta) -> float:
         """A clocked chip updates every neuron in every step."""

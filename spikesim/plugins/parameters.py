@@ -19,6 +19,8 @@ PerNeuron = float | Sequence[float] | Array
 Duration = timedelta | Sequence[timedelta] | Array
 """The type of a model's duration: one for all neurons, or a list or `timedelta64` array. Hooks read it in ms."""
 
+_SINGLE = (bool, int, float, timedelta, NoneType)
+
 _type_hints = cache(partial(get_type_hints, localns={"timedelta": timedelta, "Duration": Duration}))
 
 
@@ -76,6 +78,13 @@ def _require_one_shape(owner: Parameters) -> None:
         raise InputError(f"{type(owner).__name__}: per-neuron parameters differ in shape: {shapes}") from None
 
 
+def _require_single_values(owner: Parameters) -> None:
+    for name, kinds in _field_types(type(owner)).items():
+        value = getattr(owner, name)
+        if isinstance(value, np.ndarray) and value.ndim and all(kind in _SINGLE for kind in kinds):
+            raise InputError(f"{type(owner).__name__}: {name} must be one value, got {value.size} of them")
+
+
 @dataclasses.dataclass(frozen=True)
 class Parameters:
     """Fields annotated `timedelta` or `Duration` must be durations, and the others finite numbers or text."""
@@ -85,8 +94,15 @@ class Parameters:
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             object.__setattr__(self, field.name, _frozen(getattr(self, field.name)))
-        _require_one_shape(self)
-        self.validate()
+        if type(self).__module__.startswith("spikesim."):  # a user's own class may take arrays for a `float`
+            _require_single_values(self)
+        try:
+            _require_one_shape(self)
+            self.validate()
+        except (ValueError, TypeError) as error:
+            if not isinstance(error, InputError):
+                _require_single_values(self)
+            raise
 
     def with_value(self, name: str, value: Any) -> Self:
         """As `dataclasses.replace`, but quick enough for a closed loop: it checks only what a value can break."""
@@ -110,7 +126,7 @@ class Parameters:
 
     def require(self, condition: Any, name: str, bound: str) -> None:
         """Refuse the parameter `name` unless `condition` holds for every neuron."""
-        if not np.all(condition):
+        if condition is not True and condition is not np.True_ and not np.all(condition):  # np.all takes 4 us
             raise InputError(f"{type(self).__name__}: {name} must be {bound}, got {getattr(self, name)!r}")
 
     def require_positive(self, *names: str) -> None:

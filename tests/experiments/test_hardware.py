@@ -102,5 +102,5 @@ def test_bad_arguments_are_named():
             quantise(ss.Network(), bits)
     with pytest.raises(InputError, match="takes a Network"):
         quantise("network.h5", 4)
-    with pytest.raises(InputError, match="spike_pj must be one number, at least 0"):
+    with pytest.raises(InputError, match="spike_pj must be at least 0"):
         Chip(spike_pj=-1)
