@@ -111,11 +111,11 @@ def _coloured(source: Callable[[], Stream], edges: Array) -> Iterator[Image.Imag
     size = (max(round(columns * scale), 1), max(round(rows * scale), 1))
     for frame in values():
         level = np.clip(frame / limit, -1, 1).astype(np.float32)
-        how = Image.Resampling.NEAREST if scale >= 1 else Image.Resampling.BOX
-        level = np.asarray(Image.fromarray(level).resize(size, how))
+        if scale < 1:
+            level = np.asarray(Image.fromarray(level).resize(size, Image.Resampling.BOX))
         level = np.sign(level) * np.abs(level) ** 0.4  # so that single events show
         index = _GREYS + (level + 1) / 2 * (_LEVELS - 1) if signed else _GREYS + _LEVELS + level * (_LEVELS - 1)
-        yield Image.fromarray(np.rint(index).astype(np.uint8))
+        yield Image.fromarray(np.rint(index).astype(np.uint8)).resize(size, Image.Resampling.NEAREST)
 
 
 def _compose(panels: list[tuple[str, Iterator[Image.Image]]], edges: Array) -> Iterator[Image.Image]:
