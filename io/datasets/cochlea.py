@@ -14,6 +14,7 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 
 from spikesim.data.events import Events
+from spikesim.data.sorting import stable_order
 from spikesim.dataset import Dataset
 from spikesim.errors import FormatError
 from spikesim.io.datasets.folders import Folder, plain
@@ -56,8 +57,9 @@ class _Heidelberg:
             events = _one_row(self._path, seconds, channels, _HEIDELBERG_SENSOR)
             if len(events) < len(seconds):  # strays were dropped
                 return events
-            order = np.lexsort((channels, seconds))
-            seconds, channels = self._seconds[index], self._channels[index] = seconds[order], channels[order]
+            _, ranks = np.unique(seconds.astype(float), return_inverse=True)
+            if (order := stable_order(ranks, channels.astype(np.int16))) is not None:
+                seconds, channels = self._seconds[index], self._channels[index] = seconds[order], channels[order]
             self._is_ready[index] = True
         t = np.rint(np.multiply(seconds, 1e6, dtype=np.float64)).astype(np.int64)
         zeros = np.zeros(len(seconds), np.int16)

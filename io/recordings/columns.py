@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,10 +32,12 @@ _NAMES = {
 _USUAL_ORDERS = ("txyp", "xypt", "xytp", "txy", "xyt")
 
 
+@lru_cache(256)  # a folder's files name their columns alike
 def _words(name: str) -> str:
     return re.sub(r"^events? ", "", " ".join(re.findall(r"[^\W_]+", name.lower())))
 
 
+@lru_cache(256)
 def role_of(name: str) -> str:
     words = _words(name)
     return next((role for role, pattern in _NAMES.items() if re.fullmatch(pattern, words)), "_")
