@@ -114,8 +114,25 @@ def _parse(lines: list[str], first_number: int, layout: Layout, roles: Roles) ->
             text = "\n".join(lines).lower().replace("true", "1").replace("false", "0")
             text = text if layout.separator == "," else text.replace(",", ".")
             return _load(text.split("\n"), layout.separator, roles)
-    rows = [_tidy(line, number, layout, roles) for number, line in enumerate(lines, first_number)]
+    regular, plain = _regular_row(layout), str.maketrans(",;", ".,", '"' + layout.thousands)
+    rows = [
+        ";".join(match.groups()).translate(plain)
+        if (match := regular.fullmatch(line))
+        else _tidy(line, number, layout, roles)
+        for number, line in enumerate(lines, first_number)
+    ]
     return _load(rows, ",", roles)
+
+
+def _regular_row(layout: Layout) -> re.Pattern[str]:
+    """A row that needs no tidying but of its marks, with a group for each cell."""
+    forms = [r"-?\d+"]
+    forms += [rf"-?\d+\{mark}\d+" for mark in ".," if mark not in (layout.thousands, layout.separator)]
+    if layout.thousands:
+        grouped = rf"[1-9]\d{{0,2}}(?:\{layout.thousands}\d{{3}})+"
+        forms.append(f'"{grouped}"' if layout.thousands == layout.separator else grouped)
+    separator = re.escape(layout.separator) if layout.separator else "[ \t]+"
+    return re.compile(separator.join([f"({'|'.join(forms)})"] * layout.width), re.ASCII)
 
 
 def _load(lines: list[str], separator: str | None, roles: Roles) -> list[Array]:

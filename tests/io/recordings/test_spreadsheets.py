@@ -102,3 +102,10 @@ def test_pandas_column_numbers_are_no_event(saved):
 def test_a_damaged_first_row_is_no_header(saved, options):
     with pytest.raises(FormatError, match="line 1 has 'n/a' for t"):
         read_events(saved("a.csv", text(EVENTS, "n/a,3,4\n", "{t},{x},{y}\n")), **options)
+
+
+@pytest.mark.parametrize(("separator", "time"), [(",", "{}.25"), (";", "{},25"), (" ", "{}.25"), ("\t", "{},25")])
+def test_regular_rows_among_comments_and_untidy_rows(saved, separator, time):
+    lines = [separator.join([time.format(t), "1", "2", "-1"]) for t in range(6)]
+    content = "\n".join([separator.join(["t_ms", *"xyp"]), *lines[:3], "# a pause", f"+{lines[3]} ", *lines[4:]])
+    assert rows(read_events(saved("a.csv", content))) == [(1000 * t + 250, 1, 2, 0) for t in range(6)]
