@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any
 
 import h5py
+import numpy as np
 
 from spikesim.errors import InputError
 from spikesim.io import hdf5
@@ -37,12 +38,19 @@ def write_nir(net: Network, path: FilePath, overwrite: bool = False, *, target: 
     graph = to_nir(net, target=target, **options)
     tool = tools.find(target, "target")
     with replacing(path, overwrite) as draft, draft.open("r+b") as file:
-        files.library().write(file, graph)
+        files.library().write(file, graph, compression="gzip" if _is_repetitive(graph) else None)
         if tool and tool.importer.old_nir:
             with h5py.File(file, "r+") as written:
                 del written["node/nodes/input/metadata"]
                 for node in written["node/nodes"].values():
                     node.pop("v_reset", None)
+
+
+def _is_repetitive(graph: Any) -> bool:
+    """Whether many numbers repeat the one before. gzip takes 30 times as long, and saves 7% of trained weights."""
+    nodes = filter(None, files.flatten(graph).nodes.values())
+    arrays = [value.ravel("K") for node in nodes for value in vars(node).values() if isinstance(value, np.ndarray)]
+    return 4 * sum(np.count_nonzero(each[1:] == each[:-1]) for each in arrays) > sum(map(len, arrays))
 
 
 def to_nir(

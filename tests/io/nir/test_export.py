@@ -157,3 +157,15 @@ def test_options_that_contradict_our_own_file_are_refused():
         read_nir(to_nir(single(LIF())), source="norse")
     with pytest.raises(ss.InputError, match="contradicts"):
         read_nir(to_nir(single()), reset="subtract")
+
+
+def test_sparse_weights_are_compressed_and_dense_ones_are_not(tmp_path):
+    weights = np.random.default_rng(0).normal(size=(300, 300)).astype(np.float32)
+    sizes = []
+    for step in (ss.Sparse([0], [1], 0.5), ss.Dense(weights)):
+        net = ss.Network()
+        net.connect(net.input("in", 300), net.population("out", 300, IF()), step)
+        write_nir(net, tmp_path / "a.nir", overwrite=True)
+        sizes.append((tmp_path / "a.nir").stat().st_size)
+    assert sizes[0] < weights.nbytes / 4 and sizes[1] > weights.nbytes
+    assert np.array_equal(read_nir(tmp_path / "a.nir").connections[0].chain[0].weights, weights)
