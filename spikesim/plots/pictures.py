@@ -55,7 +55,7 @@ def plot_input(
         axes.imshow(snapshot, cmap=style.POLARITY, vmin=-limit, vmax=limit)
         axes.set(xticks=[], yticks=[])
         axes.spines[:].set(visible=True, color=style.FAINT)
-        axes.set_title(f"{format_us(exposure)} from {time.text(opening)}", color=style.MUTED, fontsize=8, pad=3)
+        axes.set_title(f"{format_us(exposure)} from {time.text(opening)}", color=style.MUTED, fontsize=8, pad=3, y=1)
     axes = style.tidy(below.subplots())
     for counts, hue, label in zip(rates, (style.OFF, style.ON), ("OFF", "ON"), strict=True):
         draw_rate(axes, time, edges, counts, hue, label)

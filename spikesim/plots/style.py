@@ -71,8 +71,10 @@ def shortened(text: object, limit: int) -> str:
 
 
 def heading(axes: Axes, text: str, detail: str = "") -> None:
-    axes.set_title(plain(text), loc="left", color=INK, fontsize=10, fontweight="bold", pad=5)
-    axes.set_title(plain(detail, 90), loc="right", color=MUTED, fontsize=8.5, pad=5)
+    """At a fixed height, since searching for one takes a fifth of the drawing. An axis's 1e6 moves aside."""
+    axes.set_title(plain(text), loc="left", color=INK, fontsize=10, fontweight="bold", pad=5, y=1)
+    axes.set_title(plain(detail, 90), loc="right", color=MUTED, fontsize=8.5, pad=5, y=1)
+    axes.yaxis.get_offset_text().set_horizontalalignment("right")
 
 
 def note(axes: Axes, text: str) -> None:
