@@ -42,10 +42,10 @@ def first_positions(keys: Array, size: int) -> Array:
 
 def sort_spikes(t: Array, index: Array) -> tuple[Array, Array]:
     """By time, then index. A camera's events are in time order already, so only those that share a time move."""
-    if (t[1:] < t[:-1]).any():
+    if np.count_nonzero(t[1:] < t[:-1]):  # of a few spikes, far quicker than `any`
         order: Any = stable_order(t, index)
         return t[order], index[order]
-    if ((t[1:] == t[:-1]) & (index[1:] < index[:-1])).any():
+    if np.count_nonzero((t[1:] == t[:-1]) & (index[1:] < index[:-1])):
         index = index.copy()
         _sort_all_ties(t, index, np.empty(0))
     return t, index
