@@ -2,9 +2,10 @@
 
     python benchmarks/commands.py [WORD ...]
 
-Words choose the rows that contain them. A command is timed from the start of its process to the end. The job in Python
-is timed in this process, after a first run that imports and compiles, so the gap between the two is start-up. Both use
-one thread. With BENCHMARK_CPU_TIME=1 the times are CPU times, for a busy machine.
+Words choose the rows that contain them. A command is timed from the start of its process to the end, with Python's
+bytecode cached, as after an installation. The job in Python is timed in this process, so the gap between the two is
+start-up. Both use one thread and a warm kernel cache. A time is the median of three runs on the small input, and one
+run on the large. With BENCHMARK_CPU_TIME=1 they are CPU times, for a busy machine.
 """
 
 import argparse
@@ -25,9 +26,9 @@ from spikesim.cli import built_in
 from spikesim.experiments import Experiment, Predictor, Settings, compare, load_classifier, quantise, run_trial
 from spikesim.synthetic import moving_shape
 
-# The seconds of one long recording, and the number of labelled clips of 0.3 s for each of three classes.
-SIZES = {"small": (1, 5), "large": (60, 50)}
-TRAINING = {"data": "clips", "hidden": [100], "epochs": 1, "threads": 1}
+# The seconds of one long recording, the labelled clips of 0.3 s for each of three classes, and the runs to time.
+SIZES = [(1, 5, 3), (60, 50, 1)]
+TRAINING = {"data": "clips", "hidden": [100], "epochs": 1}
 FLAGS = "--data clips --hidden 100 --epochs 1 --threads 1 --force"
 
 
@@ -54,7 +55,7 @@ def count_spikes():
 
 
 def train(pictures=False):
-    run_trial(Settings("fo-stdgd", **TRAINING), "model", overwrite=True, pictures=pictures)
+    run_trial(Settings("fo-stdgd", threads=1, **TRAINING), "model", overwrite=True, pictures=pictures)
 
 
 def evaluate(*bits):
@@ -69,8 +70,7 @@ def label_clips():
 
 
 def compare_rules():
-    settings = {name: value for name, value in TRAINING.items() if name != "threads"}
-    compare(Experiment(rules=["fo-stdgd", "bp-stdp"], seeds=2, **settings), "compared", threads=1, overwrite=True)
+    compare(Experiment(rules=["fo-stdgd", "bp-stdp"], seeds=2, **TRAINING), "compared", threads=1, overwrite=True)
 
 
 JOBS = {
@@ -94,7 +94,6 @@ JOBS = {
 
 
 def seconds(job, repeats):
-    """The median of a few runs."""
     clock = (lambda: sum(os.times()[:4])) if os.environ.get("BENCHMARK_CPU_TIME") else time.perf_counter
     times = []
     for _ in range(repeats):
@@ -114,20 +113,18 @@ def measure(command, job, repeats):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("words", nargs="*")
-    parser.add_argument("--repeats", type=int, default=1)
-    arguments = parser.parse_args()
-    jobs = {command: job for command, job in JOBS.items() if all(word in command for word in arguments.words)}
-    columns = {}
-    for name, size in SIZES.items():
-        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            make_input(*size)
-            if not columns:
-                for job in filter(None, jobs.values()):
-                    job()
-            columns[name] = [measure(command, job, arguments.repeats) for command, job in jobs.items()]
-    headings = [f"{length} s of recording, {3 * clips} clips" for length, clips in SIZES.values()]
+    words = parser.parse_args().words
+    jobs = {command: job for command, job in JOBS.items() if all(word in command for word in words)}
+    columns = []
+    with tempfile.TemporaryDirectory() as bytecode:
+        os.environ.update(PYTHONDONTWRITEBYTECODE="", PYTHONPYCACHEPREFIX=bytecode)
+        for length, clips, repeats in SIZES:
+            with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+                make_input(length, clips)
+                columns.append([measure(command, job, repeats) for command, job in jobs.items()])
+    headings = [f"{length} s of recording, {3 * clips} clips" for length, clips, _ in SIZES]
     print(f"| Seconds, as a command / in Python | {' | '.join(headings)} |\n|---|--:|--:|")
-    for command, *cells in zip(jobs, *columns.values(), strict=True):
+    for command, *cells in zip(jobs, *columns, strict=True):
         shown = command.removesuffix(FLAGS).replace(" --force", "").replace(" --threads 1", "").strip()
         print(f"| `{shown}` | {' | '.join(cells)} |")
 
