@@ -50,7 +50,7 @@ def _is_repetitive(graph: Any) -> bool:
     """Whether many numbers repeat the one before. gzip takes 30 times as long, and saves 7% of trained weights."""
     nodes = filter(None, files.flatten(graph).nodes.values())
     arrays = [value.ravel("K") for node in nodes for value in vars(node).values() if isinstance(value, np.ndarray)]
-    return 4 * sum(np.count_nonzero(each[1:] == each[:-1]) for each in arrays) > sum(map(len, arrays))
+    return 4 * sum(int(np.count_nonzero(each[1:] == each[:-1])) for each in arrays) > sum(map(len, arrays))
 
 
 def to_nir(

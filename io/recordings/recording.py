@@ -133,9 +133,7 @@ class Recording:
 
     def read(self) -> Events:
         """The whole recording."""
-        events = Block.join(list(self.blocks()))
-        self._sensor = self._sensor or events.extent()
-        return Events.unchecked(*events, self.shape)
+        return Events.unchecked(*Block.join(list(self.blocks())), self.shape)
 
     def __iter__(self) -> Iterator[Events]:
         shape = self.shape
@@ -161,10 +159,16 @@ class Recording:
         self._strays = Strays()
 
     def blocks(self) -> Iterator[Block]:
-        """The events in order, as they are decoded. Unlike chunks, they need no first pass to find the sensor."""
+        """The events in order, as they are decoded. Unlike chunks, they find the sensor on the way."""
         self._restart()
+        sensor = self._sensor or (1, 1)
         with located(self.path, FormatError):
-            yield from self._clock.in_order(self._without_strays(self._counted(), self._strays))
+            for block in self._clock.in_order(self._without_strays(self._counted(), self._strays)):
+                if self._sensor is None:
+                    height, width = block.extent()
+                    sensor = max(sensor[0], height), max(sensor[1], width)
+                yield block
+        self._sensor = sensor
 
     def _counted(self) -> Iterator[Decoded]:
         for stretch in self._source.decode():

@@ -55,9 +55,10 @@ def _describe_recording(path: Path, reading: ReadOptions) -> Facts:
 
     recording = open_events(path, **reading)
     events, on, first, last = 0, 0, None, None
-    for chunk in recording:
-        events, on = events + len(chunk), on + int(np.count_nonzero(chunk.p))
-        first, last = int(chunk.t[0]) if first is None else first, int(chunk.t[-1])
+    for block in recording.blocks():
+        if len(block.t):
+            events, on = events + len(block.t), on + int(np.count_nonzero(block.p))
+            first, last = int(block.t[0]) if first is None else first, int(block.t[-1])
     _, height, width = recording.shape
     facts = {"format": recording.format, "events": events, "on": on, "t_first": first, "t_last": last}
     return facts | {"width": width, "height": height} | {name: int(getattr(recording, name)) for name in _REPAIRS}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -29,7 +29,14 @@ def input_span(events: Input, start: timedelta | None, stop: timedelta | None) -
     """The part of [start, stop) that the input covers."""
     low = -MAX_TIME if start is None else to_us(start, "start", minimum=-MAX_TIME)
     high = MAX_TIME if stop is None else to_us(stop, "stop", minimum=-MAX_TIME)
-    ends = [int(chunk.t[end]) for chunk in _chunks(events) if len(chunk) for end in (0, -1)]
+    ends: list[int] = []
+    given: Any = events
+    # A `Recording`'s blocks need no first pass to find its sensor.
+    for chunk in given.blocks() if hasattr(given, "stated_shape") else _chunks(events):
+        if len(chunk.t):
+            ends = [ends[0] if ends else int(chunk.t[0]), int(chunk.t[-1])]
+            if max(low, ends[0]) < high <= ends[-1]:
+                break
     if not ends:
         return 0, 1
     if max(low, ends[0]) >= min(high, ends[-1] + 1):

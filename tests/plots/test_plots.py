@@ -7,7 +7,9 @@ from PIL import Image
 
 from spikesim import Dense, Events, InputError, Network, Raster, Simulator, Spikes, Trace, ms, plots, second
 from spikesim.data.readings import TraceReadings, WindowReadings
+from spikesim.io import open_events
 from spikesim.models import IF
+from spikesim.plots.streams import input_span
 from spikesim.synthetic import moving_shape
 
 
@@ -148,3 +150,13 @@ def test_a_monitor_is_drawn_as_its_readings():
 def test_an_argument_of_the_wrong_kind_is_named(plot, message):
     with pytest.raises(InputError, match=f"{message}.*got Spikes"):
         plot(Spikes([0], [0]))
+
+
+def test_the_span_of_a_recording_finds_its_sensor_only_from_the_whole_file(tmp_path):
+    t = np.arange(10, 600_000)
+    np.save(tmp_path / "a.npy", Events(t, t // 599_999 * 7, t % 3, t % 2, (2, 3, 8)).to_array())
+    for stop, end in ((1 * ms, 1000), (None, 600_000), (1 * second, 600_000)):
+        recording = open_events(tmp_path / "a.npy")
+        assert input_span(recording, None, stop) == (10, end) and recording.shape == (2, 3, 8)
+    with pytest.raises(InputError, match=r"runs from 10us to 599\.999ms"):
+        input_span(recording, 2 * ms, 1 * ms)
