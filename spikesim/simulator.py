@@ -201,6 +201,7 @@ class Simulator:
             circuit.link_kernels()
         else:
             monitor = WindowMonitor(name, what, subject, circuit.spike_buffers[self.net.part(subject)[0].name])
+            circuit.add_reader()
         monitor.restart(circuit.start, self.now)
         self._loop.monitors.append(monitor)
         return monitor

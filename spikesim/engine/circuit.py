@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from spikesim.engine import builder, graph
+from spikesim.engine.copies import Copies
 from spikesim.engine.monitors.trace import Sampler, Snapshot
 from spikesim.engine.neurons.input_buffer import WorkCounter
 from spikesim.engine.neurons.state import Motion, NeuronState, stream_key
@@ -13,6 +14,7 @@ from spikesim.engine.neurons.step_currents import StepCurrents
 from spikesim.engine.queue import NEVER
 from spikesim.engine.scheduler import Stage
 from spikesim.engine.spike_buffer import SpikeBuffer
+from spikesim.engine.synapses.input_source import InputSource
 from spikesim.engine.synapses.modulation import Modulation
 from spikesim.engine.synapses.poisson import PoissonSource
 from spikesim.engine.synapses.projection import Projection
@@ -69,8 +71,8 @@ class Circuit:
         self._snapshots: dict[str, Snapshot] = {}
         self.learning = True
         self.started, self.start, self.now = False, 0, 0
-        self.reset()
         self.link_kernels()
+        self.reset()
 
     def _build_drives(self, net: Network) -> None:
         numbers: Counter[str] = Counter()
@@ -99,6 +101,7 @@ class Circuit:
     def link_kernels(self) -> None:
         """Give each population its kernels for input, learning and sampling, as things now stand."""
         self.gather()
+        self._at_rest: Copies | None = None
         for projection in self.projections.values():
             projection.link(self.learning)
         for name, neurons in self.populations.items():
@@ -160,6 +163,7 @@ class Circuit:
             return
         before = neurons.variables.layout(), neurons.hooks()
         neurons.configure(population)
+        self._at_rest = None
         for currents in self.currents:
             currents.apply()
         if (neurons.variables.layout(), neurons.hooks()) != before:
@@ -205,21 +209,33 @@ class Circuit:
                 neurons.clear_scratch()
             elif neurons.learns and neurons.latest < self.now:
                 self.catch_up(name)
-            neurons.reset()
             if neurons.least_motion:
                 neurons.least_motion = Motion.STILL
                 if neurons.motion_of(neurons.population) != neurons.motion:
                     self.configure(neurons.population)
-        for spikes in self.spike_buffers.values():
-            spikes.clear()
+        self.at_rest.make()
         for projection in self.projections.values():
-            projection.operations = 0
             if projection.connection.rule:
                 projection.plasticity.reset()
-        for _, drive in self.drives:
-            drive.operations = 0
         self.started, self.start, self.now = False, 0, 0
-        self._set_clocks()
+        self.resume()
+
+    @property
+    def at_rest(self) -> Copies:
+        """The assignments of a reset. They are listed anew whenever arrays or kernels have been replaced."""
+        if self._at_rest is None:
+            parts: list[Any] = [*self.populations.values(), *self.spike_buffers.values()]
+            counts = [(source.word("operations"), 0) for source in self.sources]
+            self._at_rest = Copies([*(each for part in parts for each in part.at_rest()), *counts])
+        return self._at_rest
+
+    @property
+    def sources(self) -> list[InputSource]:
+        return [*self.projections.values(), *(drive for _, drive in self.drives)]
+
+    def add_reader(self) -> None:
+        """Call it when a spike buffer has gained one."""
+        self._at_rest = None
 
     def resume(self) -> None:
         """New input may lie in a stretch that a stage found empty before a run was interrupted."""
@@ -228,20 +244,17 @@ class Circuit:
 
     def begin(self, start: int) -> None:
         self.started, self.start, self.now = True, start, start
-        self._set_clocks()
+        self.resume()
         for neurons in self.populations.values():
-            neurons.wake_at_start()
+            neurons.start = neurons.swept_at = start
+            if neurons.update_all_at != NEVER or neurons.wakes_at_start:
+                neurons.update_all_at = start
         for projection in self.projections.values():
             projection.restart(start)
         for _, drive in self.drives:
             drive.restart(start)
         for currents in self.currents:
             currents.position = 0
-
-    def _set_clocks(self) -> None:
-        for neurons in self.populations.values():
-            neurons.start = neurons.swept_at = self.start
-        self.resume()
 
     def advance(self, until: int) -> None:
         """Move `now` towards `until`, by a bounded amount of work."""

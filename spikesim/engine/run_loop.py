@@ -35,6 +35,7 @@ class RunLoop:
         for monitor in self.monitors:
             monitor.clear()
         for reader in self.readers.values():
+            reader.cursor = 0
             reader.restart(0)
 
     def advance(self, until: int, output: RunOutput, progress: Progress = None) -> None:

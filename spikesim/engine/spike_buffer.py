@@ -5,6 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from spikesim.data.spikes import Spikes
+from spikesim.engine.copies import Assignment
 from spikesim.errors import RunError
 from spikesim.jit import Struct
 from spikesim.support.checks import Array
@@ -34,10 +35,10 @@ class SpikeBuffer(Struct):
         self.readers: list[Reader] = []
         self._columns = ("t", "index", "v") if potentials else ("t", "index")
 
-    def clear(self) -> None:
-        self.size = 0
-        for reader in self.readers:
-            reader.cursor = 0
+    def at_rest(self) -> list[Assignment]:
+        """What empties it, for the readers that are structs. The others go back by themselves."""
+        cursors = (reader.word("cursor") for reader in self.readers if isinstance(reader, Struct))
+        return [(word, 0) for word in (self.word("size"), *cursors)]
 
     @property
     def passed(self) -> int:

@@ -78,13 +78,18 @@ def compiled(function: Callable[..., int], /, **hooks: Any) -> Callable[..., int
 
     @wraps(function)
     def call(*arguments: Any) -> int:
-        kinds = tuple(map(kind_of, arguments))
-        if kinds not in kernels:
-            layout = tuple((f"argument{number}", *kind) for number, kind in enumerate(kinds))
-            kernels[kinds] = compile_kernel(_unpack, layout, hooks | {"called": function})
-        return kernels[kinds](b"".join(map(field_bytes, arguments)))
+        types = tuple([each.dtype if type(each) is np.ndarray else _type_of(each) for each in arguments])
+        if (kernel := kernels.get(types)) is None:
+            layout = tuple((f"argument{number}", *kind_of(each)) for number, each in enumerate(arguments))
+            kernel = kernels[types] = compile_kernel(_unpack, layout, hooks | {"called": function})
+        return kernel(b"".join(map(field_bytes, arguments)))
 
     return call
+
+
+def _type_of(value: Any) -> Any:
+    """What tells kernels apart. It is quicker to find than `kind_of`."""
+    return (type(value),) if isinstance(value, (int, float, np.generic)) else kind_of(value)
 
 
 @cache

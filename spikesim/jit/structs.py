@@ -13,9 +13,9 @@ from spikesim.support.checks import Array
 Layout = tuple[tuple[str, str, Any], ...]
 
 WORDS_PER_FIELD = 2  # an array is a pointer and a length
-_FIELD = struct.Struct("=qq")
+_FIELD, _FLOAT_FIELD = struct.Struct("=qq"), struct.Struct("=d8x")
 _CACHE_LINE = 64
-_BYTE, _WORD = np.dtype(np.uint8), np.dtype(np.int64)
+_BYTE, _WORD, _DOUBLE = np.dtype(np.uint8), np.dtype(np.int64), np.dtype(np.float64)
 
 
 class Struct:
@@ -57,6 +57,11 @@ class Struct:
     def fields(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._places}
 
+    def word(self, name: str, number: int = 0) -> Array:
+        """A view of the field in memory: of an int, or of an array's address (0) or length (1)."""
+        place = self._places[name] + number
+        return np.asarray(self._words[place : place + 1])
+
     def sibling(self, **changes: Any) -> Self:
         """A struct that shares this one's arrays and nested structs, but for `changes`."""
         other = object.__new__(type(self))
@@ -92,18 +97,28 @@ def kind_of(value: Any) -> tuple[str, Any]:
         return "variable", _WORD
     if isinstance(value, Struct):
         return "struct", value.layout()
-    return "constant", kind_of(np.asarray(value))[1]
+    return "constant", _DOUBLE if isinstance(value, float) else kind_of(np.asarray(value))[1]
+
+
+def pointer(array: Array) -> int:
+    try:
+        return addressof(c_char.from_buffer(array))  # type: ignore[arg-type, unused-ignore]
+    except TypeError, ValueError:  # it is read-only, empty or scattered. `ctypes.data` takes four times as long
+        if not array.flags.c_contiguous:
+            raise ValueError("a kernel's arrays must be contiguous") from None
+        return array.ctypes.data
 
 
 def field_bytes(value: Any) -> bytes:
     """A value as it lies in a struct."""
     if isinstance(value, np.ndarray):
-        if not value.flags.c_contiguous:
-            raise ValueError("a kernel's arrays must be contiguous")
-        quick = value.flags.writeable and value.size  # a third of the time, but only for these
-        return _FIELD.pack(addressof(c_char.from_buffer(value.data)) if quick else value.ctypes.data, value.size)
-    if isinstance(value, (int, Struct)):
-        return _FIELD.pack(getattr(value, "address", value), 0)
+        return _FIELD.pack(pointer(value), value.size)
+    if isinstance(value, int):
+        return _FIELD.pack(value, 0)
+    if isinstance(value, float):
+        return _FLOAT_FIELD.pack(value)
+    if isinstance(value, Struct):
+        return _FIELD.pack(value.address, 0)
     return np.asarray(value).tobytes().ljust(_FIELD.size, b"\0")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from spikesim.engine.copies import Assignment
 from spikesim.engine.neurons.input_buffer import LANES, InputBuffer, WorkCounter, index_of
 from spikesim.engine.queue import NEVER, Queue
 from spikesim.engine.spike_buffer import SpikeBuffer
@@ -223,7 +224,9 @@ class NeuronState(Struct):
     def set_learning(self, learning: bool) -> None:
         setattr(self.variables, "learning", np.int8(learning))  # noqa: B010
 
-    def wake_at_start(self) -> None:
+    @property
+    def wakes_at_start(self) -> bool:
+        """Whether a run from rest must begin with a look at every neuron."""
         if self._may_fire_at_start is None:
             model, threshold = (
                 self.population.model,
@@ -231,8 +234,7 @@ class NeuronState(Struct):
             )
             unaided = self.population.stepped or model.fires_unaided or self.learns or model.has_own_condition
             self._may_fire_at_start = bool(unaided or np.any(self._initial["v"] >= threshold))
-        if self.update_all_at != NEVER or self._may_fire_at_start or self.suspect:
-            self.update_all_at = self.start
+        return self._may_fire_at_start or self.suspect
 
     def update_all(self, now: int) -> None:
         """Have every neuron looked at, as soon as it may be."""
@@ -261,16 +263,16 @@ class NeuronState(Struct):
             f"or of a rule on its synapses{advice}"
         )
 
-    def reset(self) -> None:
-        """Back to rest, keeping what was learned."""
-        state = self.population.model.state
-        for name, values in self._initial.items():
-            if name not in state or not state[name].learned:
-                self.column(name)[:] = values
-        self.clocks.fill(-NEVER)
-        if self.wakes.due[1] != NEVER:
-            self.wakes.due.fill(NEVER)
-        self.synchronous, self.update_all_at, self.latest = 1, NEVER, -NEVER
+    def at_rest(self) -> list[Assignment]:
+        """What a reset does. It keeps what was learned."""
+        learned = [name for name, about in self.population.model.state.items() if about.learned]
+        fields = {"synchronous": 1, "update_all_at": NEVER, "latest": -NEVER, "start": 0, "swept_at": 0}
+        return [
+            *((self.column(name), values) for name, values in self._initial.items() if name not in learned),
+            (self.clocks, -NEVER),
+            (self.wakes.due, NEVER),
+            *((self.word(name), value) for name, value in fields.items()),
+        ]
 
     def clear_scratch(self) -> None:
         """After a failure, which may have come in the middle of a microsecond."""
