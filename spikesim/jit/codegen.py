@@ -9,12 +9,11 @@ from numba import extending, types
 from numba.core import cgutils
 
 from spikesim.jit.object_code import YIELD
-from spikesim.jit.private_api import mark_independent
-from spikesim.jit.struct_types import WORD, BufferType, StructType, copy_fields, item_pointer, read_field
+from spikesim.jit.struct_types import WORD, BufferType, item_pointer, read_field
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 _INT = ir.IntType(32)
-_LANES = 16
+LANES = 16
 
 
 def _item_type(column: Any) -> Any:
@@ -60,9 +59,12 @@ def items_at(typing: Any, columns: Any, index: Any) -> Any:
 
 def _write_unless(builder: Any, condition: Any, value: Any, place: Any) -> None:
     old = builder.load(place)
-    if not isinstance(old.type, ir.IntType):  # or LLVM sees through it, and masks the store after all
-        old = builder.fadd(old, old.type(0))
-    builder.store(builder.select(condition, old, value), place)
+    # LLVM must not see a choice between the old value and a new one, or it masks the store after all.
+    if isinstance(old.type, ir.IntType):
+        value = builder.add(value, builder.mul(builder.sub(old, value), builder.zext(condition, old.type)))
+    else:
+        value = builder.select(condition, builder.fadd(old, old.type(0)), value)
+    builder.store(value, place)
 
 
 @intrinsic
@@ -164,34 +166,6 @@ def scale(typing: Any, record: Any, factors: Any) -> Any:
 
 
 @intrinsic
-def simd(typing: Any, body: Any, first: Any, last: Any, arguments: Any) -> Any:
-    arguments = types.unliteral(arguments)
-    # Structs are read once, before the loop: a read under an `if` inside it would become a slow gather.
-    kinds = [StructType(a.layout, copied=True) if isinstance(a, StructType) else types.unliteral(a) for a in arguments]
-    inner = typing.resolve_function_type(body, (types.int64, *kinds), {})
-
-    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        given = zip(arguments, cgutils.unpack_tuple(builder, args[3]), strict=True)
-        values = [copy_fields(context, builder, kind, value) for kind, value in given]
-        largest = cgutils.alloca_once_value(builder, _INT(0))
-        known = set(builder.function.blocks)
-        with cgutils.for_range(builder, args[2], start=args[1]) as loop:
-            result = context.get_function(body, inner)(builder, [loop.index, *values])
-            if inner.return_type != types.none:
-                result, best = (
-                    context.cast(builder, result, inner.return_type, types.int32),
-                    builder.load(largest),
-                )
-                builder.store(builder.select(builder.icmp_signed(">", result, best), result, best), largest)
-            last_block = builder.block
-        blocks = [block for block in builder.function.blocks if block not in known]
-        mark_independent(builder.module, blocks, last_block.terminator)
-        return builder.load(largest)
-
-    return types.int32(body, types.int64, types.int64, arguments), generate
-
-
-@intrinsic
 def call(typing: Any, kernel: Any, struct: Any, argument: Any) -> Any:
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         function = builder.inttoptr(args[0], ir.FunctionType(WORD, [WORD.as_pointer(), WORD]).as_pointer())
@@ -288,6 +262,21 @@ def yield_core(typing: Any) -> Any:
     return types.none(), generate
 
 
+@intrinsic
+def scramble(typing: Any, key: Any, number: Any) -> Any:
+    """numba would widen each step to 64 bits, which most processors cannot multiply in vectors."""
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        bits = builder.add(builder.trunc(args[0], _INT), builder.trunc(args[1], _INT))
+        high = builder.trunc(builder.lshr(args[0], WORD(32)), _INT)
+        for factor, shift, salt in (0x9E3779B9, 16, high), (0x85EBCA6B, 13, _INT(0)), (0xC2B2AE35, 16, _INT(0)):
+            bits = builder.mul(bits, _INT(factor))
+            bits = builder.xor(builder.xor(bits, salt), builder.lshr(bits, _INT(shift)))
+        return bits
+
+    return types.int32(types.int64, types.int64), generate
+
+
 def fuse(builder: Any, *operands: Any) -> Any:
     real = operands[0].type
     fused = builder.module.declare_intrinsic("llvm.fmuladd", [real], ir.FunctionType(real, [real] * 3))
@@ -310,8 +299,8 @@ def dot(typing: Any, a: Any, first_a: Any, b: Any, first_b: Any, length: Any) ->
 
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         real, size = context.get_value_type(a.item), a.item.bitwidth
-        vector, lanes = ir.VectorType(real, _LANES), ir.VectorType(_INT, _LANES)
-        name = f"v{_LANES}f{size}"
+        vector, lanes = ir.VectorType(real, LANES), ir.VectorType(_INT, LANES)
+        name = f"v{LANES}f{size}"
 
         def call(function: str, result: Any, *operands: Any) -> Any:
             kind = ir.FunctionType(result, [each.type for each in operands])
@@ -324,18 +313,18 @@ def dot(typing: Any, a: Any, first_a: Any, b: Any, first_b: Any, length: Any) ->
             factors = [read(builder.bitcast(place, vector.as_pointer())) for place in places]
             builder.store(call(f"llvm.fmuladd.{name}", vector, *factors, builder.load(sums)), sums)
 
-        sums, rest = cgutils.alloca_once(builder, vector), builder.and_(args[4], WORD(_LANES - 1))
+        sums, rest = cgutils.alloca_once(builder, vector), builder.and_(args[4], WORD(LANES - 1))
         builder.store(vector(None), sums)
         whole = builder.sub(args[4], rest)
-        with cgutils.for_range_slice(builder, WORD(0), whole, WORD(_LANES)) as (offset, _count):
+        with cgutils.for_range_slice(builder, WORD(0), whole, WORD(LANES)) as (offset, _count):
             add(offset, lambda place: builder.load(place, align=1))
         with builder.if_then(builder.icmp_signed(">", rest, WORD(0))):
-            bits = builder.trunc(builder.not_(builder.shl(WORD(-1), rest)), ir.IntType(_LANES))
-            mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), _LANES))
+            bits = builder.trunc(builder.not_(builder.shl(WORD(-1), rest)), ir.IntType(LANES))
+            mask = builder.bitcast(bits, ir.VectorType(ir.IntType(1), LANES))
             add(whole, lambda place: call(f"llvm.masked.load.{name}.p0", vector, place, _INT(1), mask, vector(None)))
         total = builder.load(sums)
         for half in (8, 4, 2, 1):
-            total = builder.fadd(total, builder.shuffle_vector(total, total, lanes([k ^ half for k in range(_LANES)])))
+            total = builder.fadd(total, builder.shuffle_vector(total, total, lanes([k ^ half for k in range(LANES)])))
         return builder.extract_element(total, _INT(0))
 
     return a.item(a, types.int64, a, types.int64, types.int64), generate

@@ -1,4 +1,4 @@
-"""`exp`, `expm1`, `log`, `sin` and `cos` as plain arithmetic, good to 2 units in the last place.
+"""`exp`, `expm1`, `log`, `sqrt`, `sin` and `cos` as plain arithmetic, good to 2 units in the last place.
 
 A call into the C library would stop a loop from vectorising, so kernels get these in its place.
 With x = k ln 2 + r and |r| <= ln 2 / 2, exp(x) = 2^k (1 + expm1(r)), and expm1(r) is its Taylor series.
@@ -7,6 +7,7 @@ With x = 2^k (1 + f) and s = f / (2 + f), log(x) = k ln 2 + 2 atanh(s), and |s| 
 
 import math
 from functools import partial
+from itertools import batched
 from typing import Any, NamedTuple
 
 from llvmlite import ir
@@ -41,6 +42,15 @@ _FORMATS = {
 }
 
 
+def _polynomial(builder: Any, coefficients: list[Any], x: Any) -> Any:
+    """By Estrin's scheme, whose steps wait less for one another than Horner's. The constant comes first."""
+    while len(coefficients) > 1:
+        pairs = batched(coefficients, 2, strict=False)
+        coefficients = [fuse(builder, pair[1], x, pair[0]) if pair[1:] else pair[0] for pair in pairs]
+        x = builder.fmul(x, x)
+    return coefficients[0]
+
+
 def _exponential(argument: Any, minus_one: bool) -> Any:
     kind = argument if argument in _FORMATS else types.float64
     form = _FORMATS[kind]
@@ -55,9 +65,7 @@ def _exponential(argument: Any, minus_one: bool) -> Any:
         k = builder.fsub(shifted, rounder)
         power = builder.bitcast(builder.shl(builder.bitcast(shifted, whole), whole(form.mantissa_bits)), real)
         r = multiply_add(k, real(-form.ln2_low), multiply_add(k, real(-form.ln2_high), x))
-        series = real(1 / math.factorial(form.terms))
-        for term in range(form.terms - 1, 1, -1):
-            series = multiply_add(series, r, real(1 / math.factorial(term)))
+        series = _polynomial(builder, [real(1 / math.factorial(term)) for term in range(2, form.terms + 1)], r)
         series = multiply_add(series, builder.fmul(r, r), r)
         result = multiply_add(power, series, builder.fsub(power, real(1)) if minus_one else power)
         result = builder.select(builder.fcmp_ordered("<", x, real(-form.limit)), real(-int(minus_one)), result)
@@ -100,6 +108,16 @@ def log(typing: Any, argument: Any) -> Any:
         result = builder.select(builder.fcmp_ordered("<", x, real(math.inf)), result, x)
         result = builder.select(builder.fcmp_ordered("==", x, real(0)), real(-math.inf), result)
         return builder.select(builder.fcmp_ordered("<", x, real(0)), real(math.nan), result)
+
+    return kind(kind), generate
+
+
+@intrinsic
+def sqrt(typing: Any, argument: Any) -> Any:
+    kind = argument if argument in _FORMATS else types.float64
+
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        return builder.call(builder.module.declare_intrinsic("llvm.sqrt", [args[0].type]), args)
 
     return kind(kind), generate
 

@@ -7,7 +7,7 @@ from typing import Any
 import numba
 
 from spikesim.errors import InputError
-from spikesim.jit import codegen, elementary, struct_types
+from spikesim.jit import codegen, elementary, loops, struct_types
 from spikesim.jit.formula_code import callable_of as callable_of
 from spikesim.jit.intrinsics import FAILED
 from spikesim.jit.literals import NarrowingCompiler
@@ -17,7 +17,8 @@ from spikesim.jit.structs import Layout
 
 
 def intrinsic(name: str) -> Any:
-    return next(getattr(module, name) for module in (elementary, codegen, struct_types) if hasattr(module, name))
+    modules = elementary, loops, codegen, struct_types
+    return next(getattr(module, name) for module in modules if hasattr(module, name))
 
 
 def inlined(function: FunctionType, narrows: bool = False) -> Any:

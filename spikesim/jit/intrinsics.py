@@ -1,6 +1,6 @@
 """The few operations that kernels need and Python lacks. Each docstring gives the plain equivalent.
 
-These only declare them. `codegen` has their code, and is imported, with numba, when a kernel must be compiled.
+These only declare them. `codegen` and `loops` have their code, and are imported only to compile a kernel.
 """
 
 from collections.abc import Callable
@@ -59,7 +59,17 @@ def scale(record: Any, factors: Struct) -> None:
 def simd(body: Callable[..., Any], first: int, last: int, arguments: tuple[Any, ...]) -> int:
     """`max(0, *(body(i, *arguments) for i in range(first, last)))` as an int32, vectorised.
 
-    The iterations must be independent of one another. `body` may also return nothing.
+    The iterations must be independent of one another. `body` may also return nothing. If it returns floats, none may
+    be NaN, and the result is their plain maximum.
+    """
+
+
+def simd_filter(
+    body: Callable[..., bool], first: int, last: int, arguments: tuple[Any, ...], chosen: Array, count: int
+) -> int:
+    """As `simd`, but each `i` whose `body` is true is put in `chosen`, from `count` on. Returns the new count.
+
+    `chosen` must have room for one more.
     """
 
 
@@ -105,6 +115,10 @@ def atomic_raise(buffer: Array, index: int, value: int) -> int:
 
 def yield_core() -> None:
     """Let another thread run here, if one is waiting to."""
+
+
+def scramble(key: int, number: int) -> int:
+    """An int32 that looks random: three rounds of multiplying and shifting, with the constants of MurmurHash3."""
 
 
 def where[T](condition: bool, yes: T, no: T) -> T:

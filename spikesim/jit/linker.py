@@ -23,7 +23,7 @@ from spikesim.jit.formula import Formula
 # numba refers to a large array by its address, which is good for one process only.
 MAX_EMBEDDED_BYTES = 10**6
 
-_VECTORISED = (math.exp, np.exp, math.expm1, np.expm1, math.log, np.log, math.sin, np.sin, math.cos, np.cos)
+_VECTORISED = [getattr(module, name) for name in ("exp", "expm1", "log", "sqrt", "sin", "cos") for module in (math, np)]
 _LIBRARIES = ("builtins", "math", "cmath", "_operator", "numpy")  # whose functions numba implements itself
 _DECORATED = ("CPUDispatcher", "DUFunc", "CFunc")  # what numba's njit, vectorize and cfunc make of a function
 _CONSTANTS = (int, float, complex, str, bytes, np.generic, np.dtype, Enum, type(None))

@@ -10,7 +10,10 @@ from llvmlite import binding as llvm
 YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"
 _ENTRY = "kernel"
 # What a cached kernel may call, beside LLVM's intrinsics: these are in every process.
-_C_MATH = "acos acosh asin asinh atan atan2 atanh cbrt cosh erf erfc exp2 fmod hypot lgamma log1p log2 sinh tan tanh"
+_C_MATH = (
+    "acos acosh asin asinh atan atan2 atanh cbrt ceil cosh erf erfc exp2 floor fmod hypot lgamma log10 log1p log2 pow "
+    "sinh tan tanh trunc"
+)
 _C_LIBRARY = {name + suffix for name in _C_MATH.split() for suffix in ("", "f")} | {YIELD}
 
 

@@ -73,8 +73,8 @@ class _Distinct(ir.MDValue):
     __hash__ = object.__hash__
 
 
-def mark_independent(module: Any, blocks: list[Any], latch: Any) -> None:
-    """What `#pragma omp simd` tells LLVM: no iteration reads what another writes."""
+def mark_independent(module: Any, blocks: list[Any], latch: Any, width: int = 0) -> None:
+    """What `#pragma omp simd` tells LLVM: no iteration reads what another writes. A `width` of 0 is its choice."""
     accesses, loop = _Distinct(module), _Distinct(module)
     for block in blocks:
         for instruction in block.instructions:
@@ -85,5 +85,6 @@ def mark_independent(module: Any, blocks: list[Any], latch: Any) -> None:
         module.add_metadata(["llvm.loop.parallel_accesses", accesses]),
         module.add_metadata(["llvm.loop.interleave.count", _INT(1)]),  # most loops are one vector long
         module.add_metadata(["llvm.loop.unroll.disable"]),
+        module.add_metadata(["llvm.loop.vectorize.width", _INT(width)]),
     )
     latch.set_metadata("llvm.loop", loop)

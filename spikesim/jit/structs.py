@@ -14,7 +14,7 @@ Layout = tuple[tuple[str, str, Any], ...]
 
 WORDS_PER_FIELD = 2  # an array is a pointer and a length
 _FIELD, _FLOAT_FIELD = struct.Struct("=qq"), struct.Struct("=d8x")
-_CACHE_LINE = 64
+_CACHE_LINE, _HUGE_PAGE = 64, 2**21
 _BYTE, _WORD, _DOUBLE = np.dtype(np.uint8), np.dtype(np.int64), np.dtype(np.float64)
 
 
@@ -125,6 +125,8 @@ def field_bytes(value: Any) -> bytes:
 def aligned_zeros(size: int, dtype: DTypeLike) -> Array:
     """Zeros on cache lines of their own, so that no vector load straddles two and no threads contend for one."""
     size_in_bytes = size * np.dtype(dtype).itemsize
-    memory = np.zeros(size_in_bytes + 2 * _CACHE_LINE, np.uint8)
-    skip = -memory.ctypes.data % _CACHE_LINE
+    # On Linux, numpy asks for huge pages from 4 MiB on. They spare scattered reads most of their page-table walks.
+    unit = _HUGE_PAGE if size_in_bytes >= _HUGE_PAGE // 2 else _CACHE_LINE
+    memory = np.zeros((-(-size_in_bytes // unit) + 1) * unit, np.uint8)
+    skip = -memory.ctypes.data % unit
     return memory[skip : skip + size_in_bytes].view(dtype)

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from spikesim import InputError
 from spikesim.jit import Struct, compile_kernel, compiled, compiler, hook
 from spikesim.jit.compiler import KernelError
-from spikesim.jit.intrinsics import bit_count, fail, load, lowest_bit, nonzero_bits, simd, store
+from spikesim.jit.division import divide, reciprocal
+from spikesim.jit.intrinsics import bit_count, fail, load, lowest_bit, nonzero_bits, simd, simd_filter, store
 
 function = hook("function")
 
@@ -139,3 +140,26 @@ def test_another_version_of_the_compiler_gives_another_cache_key(package, monkey
 
     monkeypatch.setattr("importlib.metadata.version", lambda name: "next" if name == package else version(name))
     assert compiler.toolchain.__wrapped__() != compiler.toolchain()
+
+
+def _is_set(k, flags):
+    return flags[k] != 0
+
+
+@compiled
+def _filtered(flags, first, chosen):
+    return simd_filter(_is_set, first, len(flags), (flags,), chosen, 1)
+
+
+@given(st.binary(max_size=150), st.integers(0, 20))
+def test_a_filter_lists_in_order_what_is_true(noise, first):
+    flags = np.frombuffer(bytes(first) + noise, np.uint8) % 3
+    flags[:first], chosen = 1, np.full(len(noise) + 2, -1, np.int32)
+    count = _filtered(flags, first, chosen)
+    assert chosen[:count].tolist() == [-1, *(first + np.flatnonzero(flags[first:]))]
+
+
+@given(st.integers(0, 2**31 - 1), st.integers(1, 2**31 - 1), st.integers(-1, 1))
+def test_dividing_by_a_reciprocal_is_exact(number, divisor, offset):
+    for each in number, min(max(number // divisor * divisor + offset, 0), 2**31 - 1):
+        assert divide(each, reciprocal(divisor)) == each // divisor
