@@ -5,6 +5,7 @@ import pytest
 
 import spikesim as ss
 from spikesim import ms, second, us
+from spikesim.jit import cache, compiler
 from spikesim.models import IF, CubaLIF
 
 
@@ -97,3 +98,24 @@ REFUSED = {
 def test_bad_drives_are_refused(cause):
     with pytest.raises(ss.InputError, match=cause):
         REFUSED[cause]()
+
+
+def test_the_many_spikes_of_one_step_are_independent():
+    """Counts by step and neuron have Poisson's variance, and no correlation with the next step or neuron."""
+    net = ss.Network(1)
+    net.drive(net.population("out", 300, IF(1e9)), ss.Poisson(3000, 1.0, grid=1 * ms))
+    sim = ss.Simulator(net)
+    trace = sim.monitor("out", ss.Trace("v", 1 * ms))
+    sim.run(duration=2 * second)
+    z = (np.diff(trace.values, axis=0) - 3.0) / np.sqrt(3)
+    for products, spread in (z**2 - 1, np.sqrt(2 + 1 / 3)), (z[1:] * z[:-1], 1), (z[:, 1:] * z[:, :-1], 1):
+        assert abs(products.sum()) < 4 * spread * np.sqrt(z.size)
+    assert_poisson(trace.values[-1], 6000)
+
+
+def test_a_drive_is_compiled_only_once_on_a_machine():
+    net = ss.Network()
+    net.drive(net.population("out", 3, IF()), ss.Poisson(1, 1.0))
+    ((_, drive),) = ss.Simulator(net).circuit.drives
+    (name,) = (name for name, kernel in compiler._kernels.items() if kernel is drive.kernel)
+    assert cache.read(name)

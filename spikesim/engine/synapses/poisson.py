@@ -10,13 +10,13 @@ from typing import Self
 
 import numpy as np
 
-from spikesim.engine.neurons.input_buffer import InputBuffer, block_of, expect, touch
+from spikesim.engine.neurons.input_buffer import LANES, InputBuffer, block_of, expect, touch
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.queue import NEVER
 from spikesim.engine.synapses.input_source import InputSource
 from spikesim.errors import InputError
 from spikesim.jit import aligned_zeros, compile_kernel, hook
-from spikesim.jit.intrinsics import at, bit_count, simd
+from spikesim.jit.intrinsics import at, bit_count, multiply_add, scramble, simd
 from spikesim.network.drives import Poisson
 from spikesim.support import limits
 from spikesim.support.checks import Array
@@ -171,13 +171,28 @@ def _deal(counts: Array, total: int, key: int) -> None:
 def _slot_at(source: PoissonSource, segment: int, fraction: float) -> int:
     """The slot that lies a `fraction` of the way through a segment's share of the rate."""
     if EVEN:
-        return source.lowest + segment * source.segment_size + int(fraction * source.segment_size)
+        return source.lowest + segment * source.segment_size + int(np.int32(fraction * source.segment_size))
     level = (segment + fraction) / len(source.counts)
     return _first_to_reach(source.shares, source.rate * source.row_stride, source.size, level)
 
 
-def _pick(position: int, source: PoissonSource, segment: int, key: int, first: int) -> None:
-    source.slots[position] = _slot_at(source, segment, random_fraction(key, first + position))
+def _draw(position: int, slots: Array, key: int) -> None:
+    slots[position] = scramble(key, position)
+
+
+def _place(position: int, source: PoissonSource, segment: int, middle: float) -> None:
+    source.slots[position] = _slot_at(source, segment, multiply_add(source.slots[position], 2.0**-32, middle))
+
+
+def _pick(source: PoissonSource, segment: int, key: int, first: int, count: int) -> None:
+    """Fill `slots` for a segment's spikes from `first` on."""
+    if count < LANES:
+        for position in range(count):
+            source.slots[position] = _slot_at(source, segment, random_fraction(key, first + position))
+    else:  # vectors are quicker at 32 bits a spike. A batch shares 20 more below those, so that no slot is favoured
+        bits = random_bits(key, first)
+        simd(_draw, 0, count, (source.slots, bits))
+        simd(_place, 0, count, (source, segment, 0.5 + ((bits & (2**20 - 1)) + 0.5) * 2.0**-52))
 
 
 def _scatter(source: PoissonSource, segment: int, key: int, one_by_one: bool) -> None:
@@ -188,10 +203,10 @@ def _scatter(source: PoissonSource, segment: int, key: int, one_by_one: bool) ->
         count = 0  # they are all another thread's
     for first in range(0, count, _BATCH):
         batch = min(_BATCH, count - first)
-        simd(_pick, 0, batch, (source, segment, key, first))
+        _pick(source, segment, key, first, batch)
         for position in range(batch):
             slot = source.slots[position]
-            if left <= slot < right:
+            if np.uint64(slot - left) < np.uint64(max(right - left, 0)):  # left <= slot < right
                 source.sums[slot] += at(source.weights, slot)
                 delivered += 1
                 if one_by_one:
