@@ -93,7 +93,7 @@ def _response(tau: float, tau_syn: float, rate_gap: float, dt: float) -> float:
 def _earliest_crossing(n: Neuron, push: float, charge: float) -> float:
     """v rises no faster than if the positive currents never fell, and no further than their whole charge takes it."""
     goal = level(n)
-    highest = min(goal + push, max(n.v, goal) + charge / n.tau)
+    highest = min(goal + push, max(n.v, goal) + charge * (1 / n.tau))
     return n.tau * (n.threshold - n.v) / (goal + push - n.v) if highest > n.threshold else inf
 
 

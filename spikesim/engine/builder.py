@@ -1,7 +1,10 @@
 """Builds the running parts of a network from its description."""
 
-from math import prod
+from math import inf, prod
 
+import numpy as np
+
+from spikesim.engine.neurons.input_buffer import LANES
 from spikesim.engine.synapses.convolution import ConvProjection
 from spikesim.engine.synapses.delayed import DelayedProjection
 from spikesim.engine.synapses.dense import DenseProjection
@@ -9,14 +12,37 @@ from spikesim.engine.synapses.projection import Projection
 from spikesim.engine.synapses.sparse import SparseProjection
 from spikesim.errors import InputError
 from spikesim.network import Connection, Network
-from spikesim.network.connectivity import Conv2d, Dense, Wiring
+from spikesim.network.connectivity import Conv2d, Dense, Sparse, Wiring
 from spikesim.network.population import Population
 from spikesim.support import limits
 
 _OWN_LOOPS: dict[type, type[Projection]] = {Dense: DenseProjection, Conv2d: ConvProjection}
+_SCATTERED = 1 / 64  # of a population: the most that one arrival may reach, for its neurons to be updated singly
+_DELAYS_SAMPLED = 4096
 
 
-def channels_of(population: Population, wirings: dict[Connection, Wiring]) -> int:
+def layout_of(population: Population, wirings: dict[Connection, Wiring]) -> tuple[int, int]:
+    """The number of channels, and the size of a block. They depend on no parameter, since a checkpoint must fit."""
+    channels = _channels_of(population, wirings)
+    if competition := population.winner_take_all:  # a block is a group of competitors
+        return channels, channels if competition.over == "channels" else population.size
+    # A closed form of several variables costs too much to be worked out for neighbours that had no input.
+    if len(population.model.state) > 1 and not population.grid_us:
+        reached = (_reach(wiring) for connection, wiring in wirings.items() if connection.post is population)
+        if max(reached, default=inf) <= _SCATTERED * population.size:
+            return channels, 1
+    return channels, channels * -(-LANES // channels)
+
+
+def _reach(wiring: Wiring) -> float:
+    """About how many neurons one spike reaches in one microsecond."""
+    if not isinstance(sparse := wiring.weighted, Sparse):
+        return inf
+    delays = 1 if sparse.delays_us is None else len(np.unique(sparse.delays_us[:_DELAYS_SAMPLED]))
+    return len(sparse.pre) / len(wiring.sources or range(prod(wiring.pooled_shape))) / max(delays, 1)
+
+
+def _channels_of(population: Population, wirings: dict[Connection, Wiring]) -> int:
     """How many neurons share a place: those that a convolution feeds together, or that compete there."""
     counts = {
         wiring.weighted.filters

@@ -1,17 +1,17 @@
 """The event loop of one population: collect a microsecond's input, integrate, fire, learn, sample."""
 
-from spikesim.engine.neurons.decay import ahead_of_clock, decay_over
+from spikesim.engine.neurons.decay import ahead_of_clock, shared_gain
 from spikesim.engine.neurons.firing import fire_candidates
 from spikesim.engine.neurons.input_buffer import WORK_LIMIT, block_of, touch
 from spikesim.engine.neurons.integration import clock_of, integrate
-from spikesim.engine.neurons.prediction import predict
+from spikesim.engine.neurons.prediction import predict, predict_all
 from spikesim.engine.neurons.state import NeuronState
-from spikesim.engine.queue import NEVER, first_entry, first_time, reorder, schedule, schedule_by
+from spikesim.engine.queue import NEVER, first_entry, first_time, schedule, schedule_by
 from spikesim.engine.tasks import POLL, count_due, run_due, run_task
 from spikesim.jit import hook
 from spikesim.jit.intrinsics import prefetch
 
-PREDICTS, STEPPED, REAL = hook("PREDICTS"), hook("STEPPED"), hook("REAL")
+PREDICTS, STEPPED = hook("PREDICTS"), hook("STEPPED")
 
 _BLOCK_WORK = 200
 _BLOCKS_AHEAD = 6
@@ -53,10 +53,10 @@ def _update(neurons: NeuronState, t: int, busy: int) -> None:
     if len(neurons.tape.due):
         run_task(neurons.tape, 0, t)
     all_touched, ahead = buffer.all_touched, ahead_of_clock(neurons, t)
-    gain = REAL(1) / decay_over(neurons, ahead)
+    gain = shared_gain(neurons, ahead)
     first_block = block_of(buffer, buffer.first)
     blocks = block_of(buffer, buffer.last - 1) + 1 - first_block if all_touched else buffer.touched_count
-    number = 0
+    number, synchronous = 0, all_touched or neurons.synchronous
     while number < blocks:
         block, run = first_block + number if all_touched else buffer.touched[number], 1
         clock = clock_of(neurons, block)
@@ -65,6 +65,7 @@ def _update(neurons: NeuronState, t: int, busy: int) -> None:
             while number + run < blocks and clock_of(neurons, block + run) == clock:
                 run += 1
         else:
+            synchronous &= clock == t - ahead
             neurons.clocks[block], coming = t - ahead, buffer.touched[min(number + _BLOCKS_AHEAD, blocks - 1)]
             prefetch(neurons.clocks, coming)
             prefetch(neurons.potentials, coming * buffer.block_size)
@@ -72,7 +73,7 @@ def _update(neurons: NeuronState, t: int, busy: int) -> None:
         integrate(neurons, block * buffer.block_size, last, t, t - clock, ahead, gain)
         buffer.counter.work += _BLOCK_WORK + run * buffer.block_size
         number += run
-    neurons.synchronous = all_touched
+    neurons.synchronous = synchronous
     if all_touched:
         neurons.swept_at = t - ahead
     if len(neurons.tape.due):
@@ -89,18 +90,17 @@ def _update(neurons: NeuronState, t: int, busy: int) -> None:
             run_task(neurons.rules, learning_kernel, t)
     if PREDICTS and busy and neurons.grid:  # more input is likely, and a sweep costs less than a prediction
         neurons.update_all_at = t + (wait or neurons.grid)
+    elif PREDICTS and all_touched:
+        predict_all(neurons, first_block, first_block + blocks, t)
+        buffer.counter.work += blocks * _BLOCK_WORK
     elif PREDICTS or (neurons.overdue and not STEPPED):
         for number in range(blocks):
             block = first_block + number if all_touched else buffer.touched[number]
             wake = predict(neurons, block, t, ahead, gain)
-            if not PREDICTS:  # never put a wake off: another thread's share of the blocks may not be looked at now
-                schedule_by(neurons.wakes, block, wake)
-            elif all_touched:
-                neurons.wakes.due[neurons.wakes.leaves + block] = wake
-            else:
+            if PREDICTS:
                 schedule(neurons.wakes, block, wake)
-        if PREDICTS and all_touched:
-            reorder(neurons.wakes)
+            else:  # never put a wake off: another thread's share of the blocks may not be looked at now
+                schedule_by(neurons.wakes, block, wake)
         buffer.counter.work += blocks * _BLOCK_WORK
     for number in range(buffer.touched_count):
         buffer.marked[buffer.touched[number]] = 0

@@ -3,6 +3,7 @@
 import numpy as np
 
 from spikesim.jit import Struct
+from spikesim.jit.intrinsics import simd
 from spikesim.support.checks import Array
 
 NEVER = 3 * 2**61  # later than any time plus any delay, and still an int64
@@ -50,11 +51,16 @@ def schedule(queue: Queue, entry: int, time: int) -> None:
         node >>= 1
 
 
+def _take_earlier(node: int, due: Array) -> None:
+    due[node] = min(due[2 * node], due[2 * node + 1])
+
+
 def reorder(queue: Queue) -> None:
     """After many entries were written directly."""
-    due = queue.due
-    for node in range(queue.leaves - 1, 0, -1):
-        due[node] = min(due[2 * node], due[2 * node + 1])
+    nodes = queue.leaves >> 1
+    while nodes:
+        simd(_take_earlier, nodes, 2 * nodes, (queue.due,))
+        nodes >>= 1
 
 
 def schedule_by(queue: Queue, entry: int, time: int) -> None:

@@ -1,4 +1,4 @@
-"""Finds populations whose one variable only decays towards 0, by the same factor in every neuron."""
+"""Finds populations whose one variable only decays towards 0."""
 
 import math
 from functools import lru_cache
@@ -6,35 +6,46 @@ from typing import Any
 
 import numpy as np
 
-from spikesim.jit.expressions import ZERO, derivative, evaluate, in_order, substitute, variable
+from spikesim.jit.expressions import ZERO, Expression, derivative, evaluate, in_order, substitute, variable
 from spikesim.network.population import Population
 from spikesim.plugins.model import Model
 from spikesim.plugins.tracing import TracingError, trace
+from spikesim.support.checks import Array
 
 _LONGEST_US = 10**9  # with a refractory period, that still fits an int32
+_WIDEST_SPREAD = 256  # of rates: in the fastest neuron's half-life, the slowest must move enough for float32
 
 
-def half_life_us(population: Population) -> int:
-    """For neurons with v(t + dt) = f(dt) v(t), whose input adds to v; otherwise 0."""
+def decay_rate(population: Population) -> Array | None:
+    """Per microsecond, for neurons with v(t + dt) = exp(-rate dt) v(t), whose input adds to v; otherwise None."""
     model, kind = population.model, type(population.model)
     is_plain = kind.receive is Model.receive and not model.has_own_condition and model.holds_potential
     if not is_plain or list(model.state) != ["v"] or model.state["v"].learned or population.winner_take_all:
-        return 0
-    shared = tuple((name, float(value)) for name, value in model.constants().items() if not np.ndim(value))
-    return _half_life_us(model.advance, shared)
+        return None
+    constants = model.constants()
+    shared = tuple((name, None if np.ndim(value) else float(value)) for name, value in constants.items())
+    if (slope := _slope(model.advance, shared)) is None:
+        return None
+    own = {name: population.per_neuron(constants[name], name) for name in slope.variables - {"dt"}}
+    rate = np.asarray(evaluate([slope], own | {"dt": 0.0})[0] / -1000)
+    return rate if 0 < rate.max() <= _WIDEST_SPREAD * rate.min() < np.inf else None
+
+
+def half_life_us(rate: Array) -> int:
+    """That of the fastest neuron."""
+    return int(min(max(math.log(2) / rate.max(), 1), _LONGEST_US))
 
 
 @lru_cache(256)
-def _half_life_us(advance: Any, constants: tuple[tuple[str, float], ...]) -> int:
-    """A hook that reads anything but `constants` cannot be traced."""
+def _slope(advance: Any, constants: tuple[tuple[str, float | None], ...]) -> Expression | None:
+    """The derivative by dt of the factor on v. A constant that differs among neurons is given as None."""
     v, dt = variable("v"), variable("dt")
-    try:
-        after = trace(advance, dict(constants) | {"v": v}, dt)["v"]
+    neuron = {name: variable(name) if value is None else value for name, value in constants}
+    try:  # a hook that reads anything else, such as the time, cannot be traced
+        after = trace(advance, neuron | {"v": v}, dt)["v"]
     except TracingError, ArithmeticError, ValueError:
-        return 0
+        return None
     factor = derivative(after, v)
     jumps = (node for node in in_order([after]) if node.operation in ("select", "floor", "rint", "<", "<=", "=="))
-    if factor.variables != {"dt"} or substitute(after, {v: 0}) is not ZERO or any("v" in x.variables for x in jumps):
-        return 0
-    (slope,) = evaluate([derivative(factor, dt)], {"dt": 0.0})
-    return int(min(max(1000 * math.log(2) / -slope, 1), _LONGEST_US)) if slope < 0 else 0
+    is_linear = factor.variables <= {"dt", *neuron} and substitute(after, {v: 0}) is ZERO
+    return derivative(factor, dt) if is_linear and not any("v" in each.variables for each in jumps) else None

@@ -7,7 +7,7 @@ from helpers.reference import Reference
 from spikesim import ms, us
 from spikesim.io import read_events
 from spikesim.learning import STDP, RewardSTDP, TripletSTDP, TsodyksMarkram
-from spikesim.models import IF, LIF
+from spikesim.models import IF, LIF, CubaLIF
 
 
 def assert_same_as_reference(net, spikes, until=SPAN_US, at_least=30, **options):
@@ -34,6 +34,20 @@ def test_ties_delays_inhibition_and_loops(seed):
 @pytest.mark.parametrize("seed", range(15))
 def test_neurons_that_fire_between_inputs(seed):
     assert_same_as_reference(*random_network(seed, model=unaided_model))
+
+
+def test_neurons_that_are_updated_singly():
+    """Each input reaches few of them, and some volleys reach enough for a sweep."""
+    rng, net = np.random.default_rng(0), ss.Network(dtype=np.float64)
+    cells = net.population("cells", 200, CubaLIF(60 * us, 20 * us, refractory=9 * us))
+    for source, delay in (net.input("in", 100), 0), (cells, 3):
+        pre = np.repeat(np.arange(source.size), 3)
+        net.connect(
+            source, cells, ss.Sparse(pre, rng.integers(200, size=len(pre)), rng.normal(1, 4, len(pre))), delay * us
+        )
+    t = np.append(rng.integers(0, 300, 200), np.repeat([40, 41, 200], 30))
+    sim, _ = assert_same_as_reference(net, ss.Spikes(t, rng.integers(100, size=len(t))), until=300)
+    assert sim.circuit.populations["cells"].buffer.block_size == 1
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -9,7 +9,7 @@ import pytest
 import spikesim as ss
 from spikesim import ms, us
 from spikesim.models import IF, LIF, CubaLIF
-from spikesim.network.linear_decay import half_life_us
+from spikesim.network.linear_decay import decay_rate
 
 
 @dataclass(frozen=True)
@@ -30,21 +30,24 @@ class Own(ss.Model):
 @pytest.mark.parametrize(
     ("model", "expected"),
     [
-        (LIF(), 13_862),
-        (Own(), 4852),
-        *((each, 0) for each in (IF(), CubaLIF(), LIF(rest=-1), LIF(tau=[ms, 2 * ms]), Own(floor=-1), Own(power=1))),
+        (LIF(), 1 / 20_000),
+        (Own(), 1 / 7000),
+        (LIF(tau=[ms, 2 * ms]), [1 / 1000, 1 / 2000]),
+        *((each, None) for each in (IF(), CubaLIF(), LIF(rest=[0, -1]), Own(floor=-1), Own(power=1))),
+        (LIF(tau=[ms, 1000 * ms]), None),
     ],
 )
-def test_only_a_pure_decay_has_a_half_life(model, expected):
-    assert half_life_us(ss.Network().population("cells", 2, model)) == expected
+def test_only_a_pure_decay_has_a_rate(model, expected):
+    assert decay_rate(ss.Network().population("cells", 2, model)) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("tau", [2 * ms, np.linspace(1, 9, 200).round(3) * ms], ids=["shared", "own"])
 @pytest.mark.parametrize(("reset", "refractory", "grid"), [(0.3, 3 * ms, None), ("subtract", 700 * us, 1 * ms)])
-def test_the_spikes_and_potentials_are_those_of_the_general_path(reset, refractory, grid):
+def test_the_spikes_and_potentials_are_those_of_the_general_path(reset, refractory, grid, tau):
     rng = np.random.default_rng(0)
     spikes, weights = ss.Spikes(rng.integers(0, 100_000, 400), rng.integers(0, 9, 400)), rng.normal(0.3, 0.6, 60)
     synapses, found = ss.Sparse(rng.integers(0, 9, 60), rng.integers(0, 200, 60), weights), []
-    model = LIF(tau=2 * ms, reset=reset, refractory=refractory)
+    model = LIF(tau=tau, reset=reset, refractory=refractory)
     for each in model, replace(model, rest=1e-300):
         net = ss.Network(dtype=np.float64)
         net.connect(net.input("in", 9), net.population("cells", 200, each, grid=grid), synapses)

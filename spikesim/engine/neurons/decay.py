@@ -1,15 +1,21 @@
-"""Neurons that only decay, all by one factor f, need not be moved on for each input.
+"""Neurons that only decay, as exp(-rate t), need not be moved on for each input.
 
 Their state stays as of a clock that moves once in a half-life. Input that comes `ahead` of the clock is multiplied by
-the `gain` 1 / f(ahead), and so is the threshold. Few steps of decay are taken, so float32 keeps each of them.
+the `gain` exp(rate ahead), and so is the threshold. Few steps of decay are taken, so float32 keeps each of them.
 """
+
+from math import exp
+
+import numpy as np
 
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.jit import hook
-from spikesim.jit.intrinsics import load
+from spikesim.jit.intrinsics import at, load, simd, store, where
 from spikesim.plugins.model import Neuron
 
-advance, REAL, DECAYS, REFRACTORY = hook("advance", narrows=True), hook("REAL"), hook("DECAYS"), hook("REFRACTORY")
+REAL, DECAYS, ONE_RATE, REFRACTORY = hook("REAL"), hook("DECAYS"), hook("ONE_RATE"), hook("REFRACTORY")
+
+INT32_MAX = 2**31 - 1
 
 
 def ahead_of_clock(neurons: NeuronState, t: int) -> int:
@@ -17,27 +23,38 @@ def ahead_of_clock(neurons: NeuronState, t: int) -> int:
     return min((t - neurons.start) % neurons.half_life, t - neurons.swept_at) if DECAYS else 0
 
 
-def decay_over(neurons: NeuronState, microseconds: int) -> float:
-    if not (DECAYS and microseconds):
-        return REAL(1)
-    n = load(neurons.variables, 0)
-    n.v = 1
-    advance(n, REAL(microseconds * 0.001))
-    return REAL(n.v)
+def shared_gain(neurons: NeuronState, ahead: int) -> float:
+    return REAL(exp(at(neurons.decay_rate, 0) * REAL(ahead)) if DECAYS & ONE_RATE else REAL(1))
 
 
-def to_present(n: Neuron, ahead: int, gain: float) -> None:
+def gain_of(neurons: NeuronState, slot: int, ahead: int, shared: float) -> float:
+    return shared if ONE_RATE else exp(at(neurons.decay_rate, slot) * REAL(ahead))
+
+
+def _fall(slot: int, neurons: NeuronState, elapsed: float, whole: int) -> None:
+    n = load(neurons.variables, slot)
+    held = where(REFRACTORY & (n.refractory_left_us > 0), min(n.refractory_left_us, whole), np.int32(0))
+    n.v *= exp(at(neurons.decay_rate, slot) * (REAL(held) - elapsed))
+    n.refractory_left_us -= held
+    store(neurons.state, slot, n)
+
+
+def move_clock(neurons: NeuronState, first: int, last: int, elapsed: int) -> None:
+    simd(_fall, first, last, (neurons, REAL(elapsed), np.int32(min(elapsed, INT32_MAX))))
+
+
+def to_present(n: Neuron, neurons: NeuronState, slot: int, ahead: int, gain: float) -> None:
     """For a neuron that has just been updated, and so is refractory now if it was at the clock."""
     if DECAYS:
         if REFRACTORY and n.refractory_left_us > 0:
             n.refractory_left_us -= ahead
         else:
-            n.v /= gain
+            n.v /= gain_of(neurons, slot, ahead, gain)
 
 
-def to_clock(n: Neuron, ahead: int, gain: float) -> None:
+def to_clock(n: Neuron, neurons: NeuronState, slot: int, ahead: int, gain: float) -> None:
     if DECAYS:
         if REFRACTORY and n.refractory_left_us > 0:
             n.refractory_left_us += ahead
         else:
-            n.v *= gain
+            n.v *= gain_of(neurons, slot, ahead, gain)

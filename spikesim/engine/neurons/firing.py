@@ -29,14 +29,14 @@ def fire_candidates(neurons: NeuronState, t: int, ahead: int, gain: float) -> No
             slot = _draw(neurons, first, last, t) if neurons.temperature else _leader(neurons, earliest, position)
             simd(_inhibit, first, last, (neurons, slot))
         n = load(neurons.variables, slot)
-        to_present(n, ahead, gain)
+        to_present(n, neurons, slot, ahead, gain)
         spikes.t[spikes.size], spikes.index[spikes.size], spikes.v[spikes.size] = t, index_of(neurons.buffer, slot), n.v
         spikes.size += is_kept(neurons, slot)
         set_time(n, neurons, slot, t, FIRING)
         fire(n)
         n.refractory_left_us = n.refractory_us
         neurons.overdue |= bool(spike_condition(n)) | (COMPETES and not RESETS_OTHERS)
-        to_clock(n, ahead, gain)
+        to_clock(n, neurons, slot, ahead, gain)
         store(neurons.state, slot, n)
         require_numbers(n, neurons, slot)
     sort_ties(spikes.index, spikes.v, spikes.newest, spikes.size)

@@ -7,14 +7,16 @@ Connections only add to it and neurons only read it, so any connectivity works w
 import numpy as np
 
 from spikesim.jit import Struct, aligned_zeros
+from spikesim.jit.division import divide, reciprocal
 from spikesim.support.checks import Array
 
 LANES = 16  # float32s in a cache line, and in the widest vector
 # Kernels return to Python after this much work, about 10 ms. A unit is one vectorised synapse or neuron.
 WORK_LIMIT = 2 * 10**8
 _MAX_PARTITIONS = 16  # the most threads that one population is divided among
-_BLOCKS_PER_PARTITION = 16  # at the least
-_SWEEP_ADVANTAGE = 4  # how much cheaper a block is in one sweep over all than on its own
+_BLOCKS_PER_PARTITION = 16  # at the least, with short blocks counted by the cache line
+# How much cheaper a block is in one sweep over all than on its own; and a block of one neuron.
+_SWEEP_ADVANTAGE, _SINGLE_SWEEP_ADVANTAGE = 4, 16
 
 
 class WorkCounter(Struct):
@@ -35,6 +37,7 @@ class InputBuffer(Struct):
     touched_count: int
     all_touched: int  # set in place of listing every block
     expected: int  # scattered inputs so far in this microsecond
+    sweep_from: int  # so many are worth a sweep
     alone: int  # whether just one connection or drive is due
     direct_row: int  # the address of a row of weights that is the whole input, and stands in for `sums`; or 0
     visit: int  # counts the event loop's calls: between two, weights and spike buffers may have changed
@@ -43,9 +46,9 @@ class InputBuffer(Struct):
     last: int
     channels: int  # slots run over channels first, so that each tap of a convolution is one contiguous row
     places: int
-    places_per_slot: float
+    by_channels: int  # this and `by_block_size` are reciprocals
     block_size: int
-    blocks_per_slot: float
+    by_block_size: int
     counter: WorkCounter
 
     def __init__(
@@ -61,6 +64,7 @@ class InputBuffer(Struct):
             touched_count=0,
             all_touched=0,
             expected=0,
+            sweep_from=np.int64(-(-blocks // (_SINGLE_SWEEP_ADVANTAGE if block_size == 1 else _SWEEP_ADVANTAGE))),
             alone=0,
             direct_row=0,
             visit=0,
@@ -69,14 +73,16 @@ class InputBuffer(Struct):
             last=size,
             channels=channels,
             places=size // channels,
-            places_per_slot=1 / channels,
+            by_channels=reciprocal(channels),
             block_size=block_size,
-            blocks_per_slot=1 / block_size,
+            by_block_size=reciprocal(block_size),
             counter=counter,
         )
         # Threads get equal shares of `span`: the size, rounded up so that shares end where blocks do.
-        self.max_partitions = min(_MAX_PARTITIONS, 1 << max(blocks // _BLOCKS_PER_PARTITION, 1).bit_length() - 1)
-        self.span = -(-blocks // self.max_partitions) * self.max_partitions * block_size
+        unit = block_size * -(-LANES // block_size)
+        units = -(-size // unit)
+        self.max_partitions = min(_MAX_PARTITIONS, 1 << max(units // _BLOCKS_PER_PARTITION, 1).bit_length() - 1)
+        self.span = -(-units // self.max_partitions) * self.max_partitions * unit
 
     def sums_of(self, receptor: int) -> Array:
         sums: Array = getattr(self.receptors, f"receptor{receptor}")
@@ -110,12 +116,12 @@ def slot_of(buffer: InputBuffer, index: int) -> int:
 def index_of(buffer: InputBuffer, slot: int) -> int:
     if buffer.channels == 1:
         return slot
-    place = int((slot + 0.5) * buffer.places_per_slot)
+    place = divide(slot, buffer.by_channels)
     return (slot - place * buffer.channels) * buffer.places + place
 
 
 def block_of(buffer: InputBuffer, slot: int) -> int:
-    return int((slot + 0.5) * buffer.blocks_per_slot)  # exact, and faster than dividing
+    return divide(slot, buffer.by_block_size)
 
 
 def holds(buffer: InputBuffer, slot: int) -> bool:
@@ -132,6 +138,6 @@ def touch(buffer: InputBuffer, block: int) -> None:
 def expect(buffer: InputBuffer, touches: int) -> bool:
     """Announce scattered input. True if each block is worth touching on its own."""
     buffer.expected += touches
-    if buffer.expected * _SWEEP_ADVANTAGE >= len(buffer.marked):
+    if buffer.expected >= buffer.sweep_from:
         buffer.all_touched = 1
     return not buffer.all_touched

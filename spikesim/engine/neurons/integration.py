@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spikesim.engine.neurons.decay import DECAYS, decay_over, to_clock
+from spikesim.engine.neurons.decay import DECAYS, INT32_MAX, gain_of, move_clock, to_clock
 from spikesim.engine.neurons.input_buffer import index_of
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.jit import hook
@@ -14,10 +14,8 @@ from spikesim.jit.intrinsics import (
     has_nan,
     items_at,
     load,
-    lowest_bit,
     multiply_add,
-    nonzero_bits,
-    simd,
+    simd_filter,
     store,
     store_unless,
     where,
@@ -31,8 +29,6 @@ REAL, HOLDS, REFRACTORY = hook("REAL"), hook("HOLDS"), hook("REFRACTORY")
 PREDICTS, STEPPED, ADDS, TIMED = hook("PREDICTS"), hook("STEPPED"), hook("ADDS"), hook("TIMED")
 
 ADVANCING, RECEIVING, FIRING = 0, 1, 2  # each has noise of its own
-_RELEASED = 2  # a flag of 1 is for a neuron that is over threshold
-_INT32_MAX = 2**31 - 1
 
 
 def milliseconds(microseconds: int) -> float:
@@ -92,9 +88,7 @@ def _receive(n: Neuron, neurons: NeuronState, slot: int, t: int, inputs: Array) 
     return bool(spike_condition(n)) | has_nan(neurons.state, n)
 
 
-def _integrate_one(
-    slot: int, neurons: NeuronState, inputs: Array, first: int, then: int, t: int, dt: float, elapsed: int
-) -> None:
+def _integrate_one(slot: int, neurons: NeuronState, inputs: Array, then: int, t: int, dt: float, elapsed: int) -> bool:
     """All neurons of a block pass the same `dt`, so what depends on it alone is computed once."""
     n = load(neurons.variables, slot)
     left = n.refractory_left_us
@@ -104,22 +98,27 @@ def _integrate_one(
     notable = _receive(n, neurons, slot, t, inputs)
     store_unless(released, neurons.state, slot, n)
     clear_unless(released, neurons.buffer.receptors, slot)
-    neurons.flags[slot - first] = where(released, np.int32(_RELEASED), np.int32(notable))
+    if REFRACTORY and not STEPPED:
+        neurons.released[slot] = released
+    return released | notable
 
 
-def _decay_one(
-    slot: int, neurons: NeuronState, inputs: Array, first: int, fall: float, gain: float, moved: int, elapsed: int
-) -> None:
-    """The clock has `moved` on, while v fell by a factor. The input is scaled back to the clock by `gain`."""
-    n = load(neurons.variables, slot)
-    is_held = REFRACTORY & (n.refractory_left_us > 0)
-    released = is_held & (n.refractory_left_us <= elapsed)
-    n.v = multiply_add(inputs[slot], where(is_held, REAL(0), gain), n.v * where(is_held, REAL(1), fall))
-    n.refractory_left_us -= where(n.refractory_left_us > elapsed, moved, np.int32(0))
-    store(neurons.state, slot, n)
-    clear_unless(released, neurons.buffer.receptors, slot)
-    is_under = n.v < n.threshold * where(is_held, REAL(1), gain)
-    neurons.flags[slot - first] = where(released, np.int32(_RELEASED), np.int32(not is_under))
+def _add_one(slot: int, neurons: NeuronState, inputs: Array, ahead: int, gain: float, clears: bool) -> bool:
+    """For a neuron that only decays. Its input and its threshold are scaled back to the clock."""
+    n, gain = load(neurons.variables, slot), gain_of(neurons, slot, ahead, gain)
+    left = n.refractory_left_us if REFRACTORY else np.int32(0)
+    is_free, released = left == 0, bool(np.uint32(left - np.int32(1)) < np.uint32(ahead))  # 0 < left <= ahead
+    neurons.potentials[slot] = v = multiply_add(inputs[slot], where(is_free, gain, REAL(0)), n.v)
+    if clears:
+        clear_unless(released, neurons.buffer.receptors, slot)
+    return not v < where(released, REAL(-np.inf), where(is_free, n.threshold * gain, n.threshold))
+
+
+def _is_released(neurons: NeuronState, slot: int, ahead: int) -> bool:
+    """Whether its refractory period has ended since its clock, so that the vectorised pass has left it out."""
+    if DECAYS:
+        return 0 < load(neurons.variables, slot).refractory_left_us <= ahead
+    return REFRACTORY and not STEPPED and neurons.released[slot] != 0
 
 
 def _integrate_released(
@@ -128,7 +127,7 @@ def _integrate_released(
     n = load(neurons.variables, slot)
     evolve(n, neurons, slot, t, elapsed)
     notable = _receive(n, neurons, slot, t, inputs)
-    to_clock(n, ahead, gain)
+    to_clock(n, neurons, slot, ahead, gain)
     store(neurons.state, slot, n)
     clear_unless(False, neurons.buffer.receptors, slot)
     return notable
@@ -153,27 +152,23 @@ def integrate(neurons: NeuronState, first: int, last: int, t: int, elapsed: int,
 
     Their clock was `elapsed` before `t`. It ends up at `t`, or for neurons that only decay, `ahead` before it.
     """
-    buffer, span = neurons.buffer, np.int32(min(elapsed, _INT32_MAX))
+    buffer, candidates, count = neurons.buffer, neurons.candidates, neurons.candidate_count
     inputs = buffer_at(buffer.direct_row, buffer.sums) if buffer.direct_row else buffer.sums
     if DECAYS:
-        fall, moved = decay_over(neurons, elapsed - ahead), np.int32(min(elapsed - ahead, _INT32_MAX))
-        simd(_decay_one, first, last, (neurons, inputs, first, fall, gain, moved, span))
+        if elapsed != ahead:
+            move_clock(neurons, first, last, elapsed - ahead)
+        elapsed, scaled = ahead, (neurons, inputs, np.int32(ahead), gain)
+        if buffer.direct_row:  # the sums are unused, and can stay out of the cache
+            end = simd_filter(_add_one, first, last, (*scaled, False), candidates, count)
+        else:
+            end = simd_filter(_add_one, first, last, (*scaled, True), candidates, count)
     else:
-        simd(_integrate_one, first, last, (neurons, inputs, first, t - elapsed, t, milliseconds(elapsed), span))
-    candidates, count = neurons.candidates, neurons.candidate_count
-    for word in range((last - first + 63) >> 6):
-        flagged, lowest = nonzero_bits(neurons.flags, 64 * word, last - first - 64 * word), first + 64 * word
-        # Who fires cannot be guessed, and a wrong guess is costly: so the first of 64 is listed without a branch.
-        candidates[count] = lowest + lowest_bit(flagged)
-        count += flagged != 0
-        flagged &= flagged - 1
-        while flagged:
-            candidates[count] = lowest + lowest_bit(flagged)
-            count, flagged = count + 1, flagged & (flagged - 1)
-    flagged, count = count, neurons.candidate_count
-    for position in range(neurons.candidate_count, flagged):
+        arguments = neurons, inputs, t - elapsed, t, milliseconds(elapsed), np.int32(min(elapsed, INT32_MAX))
+        end = simd_filter(_integrate_one, first, last, arguments, candidates, count)
+    for position in range(count, end):
         slot = candidates[count] = candidates[position]
-        released = REFRACTORY and neurons.flags[slot - first] == _RELEASED
-        if not released or _integrate_released(neurons, inputs, slot, t, elapsed, ahead, gain):
+        if not _is_released(neurons, slot, ahead) or _integrate_released(
+            neurons, inputs, slot, t, elapsed, ahead, gain
+        ):
             count += _may_fire(neurons, slot)
     neurons.candidate_count = count

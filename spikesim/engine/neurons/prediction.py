@@ -1,5 +1,6 @@
 """The earliest time at which a block could fire without input. A later input replaces that prediction."""
 
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -7,40 +8,51 @@ import numpy as np
 from spikesim.engine.neurons.decay import to_present
 from spikesim.engine.neurons.integration import ADVANCING, set_time
 from spikesim.engine.neurons.state import NeuronState
-from spikesim.engine.queue import NEVER
+from spikesim.engine.queue import NEVER, reorder
 from spikesim.jit import hook
-from spikesim.jit.intrinsics import load, simd
+from spikesim.jit.intrinsics import load, simd, where
 
 crossing, spike_condition, PREDICTS = hook("crossing"), hook("spike_condition"), hook("PREDICTS")
+SINGLY = hook("SINGLY")
 
 _US_PER_MS = 1000 - 1e-9  # a hair early, so that rounding cannot skip the microsecond of a crossing
 _FAR = 2**30  # a block that must wait more microseconds than this is looked at again then
 
 
-def _urgency(slot: int, neurons: NeuronState, t: int, ahead: int, gain: float) -> int:
-    """0 if the neuron never fires unaided; else larger the sooner it could."""
+def _urgency(slot: int, neurons: NeuronState, t: int, ahead: int, gain: float) -> float:
+    """Minus the microseconds before the neuron could fire unaided."""
     n = load(neurons.variables, slot)
-    to_present(n, ahead, gain)
+    to_present(n, neurons, slot, ahead, gain)
     set_time(n, neurons, slot, t, ADVANCING)
-    over = bool(spike_condition(n))
-    if not PREDICTS and not over:
-        return 0
-    wait = 0.0
-    if PREDICTS and not over:
-        wait = crossing(n) * _US_PER_MS
-        wait = wait if wait > 0 else 0.0  # a NaN promises nothing
-    if n.refractory_left_us > 0:
-        return _FAR + 1 - n.refractory_left_us
+    over, urgency = bool(spike_condition(n)), -inf
+    if PREDICTS:
+        urgency = crossing(n) * -_US_PER_MS
+        urgency = where(urgency < 0, urgency, 0.0)  # a NaN promises nothing
+    is_held = (n.refractory_left_us > 0) & (PREDICTS | over)
+    return where(is_held, -float(n.refractory_left_us), where(over, 0.0, urgency))
+
+
+def _wake(t: int, wait: float) -> int:
     whole: Any = np.int32(np.ceil(max(min(wait, _FAR), 1.0)))
-    return _FAR + 1 - whole if wait < np.inf else 0
+    return where(wait < inf, t + whole, NEVER)
 
 
 def predict(neurons: NeuronState, block: int, t: int, ahead: int, gain: float) -> int:
     first = block * neurons.buffer.block_size
-    urgency = simd(
-        _urgency, first, min(first + neurons.buffer.block_size, neurons.buffer.size), (neurons, t, ahead, gain)
-    )
-    wake = t + _FAR + 1 - urgency if urgency else NEVER
-    if urgency and neurons.grid:
-        wake += (neurons.start - wake) % neurons.grid
-    return wake
+    last = min(first + neurons.buffer.block_size, neurons.buffer.size)
+    wake = _wake(t, -simd(_urgency, first, last, (neurons, t, ahead, gain)))
+    return wake + (neurons.start - wake) % neurons.grid if neurons.grid and wake != NEVER else wake
+
+
+def _predict_one(slot: int, neurons: NeuronState, t: int) -> None:
+    neurons.wakes.due[neurons.wakes.leaves + slot] = _wake(t, -_urgency(slot, neurons, t, 0, 1.0))
+
+
+def predict_all(neurons: NeuronState, first: int, last: int, t: int) -> None:
+    """For the blocks [first, last), which are all that are looked after here."""
+    if SINGLY:
+        simd(_predict_one, first, last, (neurons, t))
+    else:
+        for block in range(first, last):
+            neurons.wakes.due[neurons.wakes.leaves + block] = predict(neurons, block, t, 0, 1.0)
+    reorder(neurons.wakes)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from spikesim.engine.copies import Assignment
-from spikesim.engine.neurons.input_buffer import LANES, InputBuffer, WorkCounter, index_of
+from spikesim.engine.neurons.input_buffer import InputBuffer, WorkCounter, index_of
 from spikesim.engine.queue import NEVER, Queue
 from spikesim.engine.spike_buffer import SpikeBuffer
 from spikesim.engine.tasks import TaskList
 from spikesim.jit import Struct, aligned_zeros
 from spikesim.network import Network
 from spikesim.network.drives import StepCurrent
-from spikesim.network.linear_decay import half_life_us
+from spikesim.network.linear_decay import decay_rate, half_life_us
 from spikesim.network.population import Population
 from spikesim.plugins.model import Model
 from spikesim.support.checks import Array
@@ -25,7 +25,7 @@ class Motion(IntEnum):
     """What a population's state does between inputs, and so how much its kernels must do."""
 
     STILL = 0  # or stepped
-    DECAYS = 1  # towards 0, by one factor for all
+    DECAYS = 1  # towards 0
     MOVES = 2
     FIRES = 3
 
@@ -41,7 +41,7 @@ class NeuronState(Struct):
     potentials: Array  # the column `v`
     buffer: InputBuffer
     spikes: SpikeBuffer
-    flags: Array  # scratch: what the vectorised pass left for the scalar one
+    released: Array  # scratch, by slot: whether a refractory period has ended within the present update
     candidates: Array  # the slots that are over threshold
     candidate_count: int
     dropped: Array  # in training with dropout, by slot: whose spikes go nowhere. Otherwise empty
@@ -56,6 +56,7 @@ class NeuronState(Struct):
     start: int
     grid: int
     half_life: int  # if the state only decays
+    decay_rate: Any  # per microsecond: one number, or a column
     projections: TaskList  # add to the input buffer
     rules: TaskList  # see each microsecond's spikes
     samplers: TaskList  # sample the state
@@ -66,21 +67,17 @@ class NeuronState(Struct):
     key: int
     noise_key: int
 
-    def __init__(self, population: Population, net: Network, channels: int, counter: WorkCounter) -> None:
-        dtype, seed = net.dtype, net.seed
-        size, competition = population.size, population.winner_take_all
-        if competition is None:
-            block_size = channels * -(-LANES // channels)
-        else:  # a block is a group of competitors
-            block_size = channels if competition.over == "channels" else size
-        buffer = InputBuffer(size, channels, block_size, len(population.model.receptors), dtype, counter)
+    def __init__(self, population: Population, net: Network, layout: tuple[int, int], counter: WorkCounter) -> None:
+        """`layout` is the number of channels, and the size of a block."""
+        dtype, seed, size, competition = net.dtype, net.seed, population.size, population.winner_take_all
+        buffer = InputBuffer(size, *layout, len(population.model.receptors), dtype, counter)
         super().__init__(
             variables=Struct(),
             state=Struct(),
             potentials=np.empty(0),
             buffer=buffer,
             spikes=SpikeBuffer(population.name, dtype, potentials=True),
-            flags=aligned_zeros(size + 64, np.uint8),
+            released=aligned_zeros(size, np.uint8),
             candidates=np.empty(size + 1, np.int32),
             candidate_count=0,
             dropped=np.empty(0, bool),
@@ -95,6 +92,7 @@ class NeuronState(Struct):
             start=0,
             grid=population.grid_us,
             half_life=0,
+            decay_rate=dtype.type(0),
             projections=TaskList([]),
             rules=TaskList([]),
             samplers=TaskList([]),
@@ -118,7 +116,8 @@ class NeuronState(Struct):
             return Motion.FIRES
         if not (self.least_motion or population.model.moves_between_inputs):
             return Motion.STILL
-        return Motion.DECAYS if self.least_motion <= Motion.DECAYS and half_life_us(population) else Motion.MOVES
+        decays = self.least_motion <= Motion.DECAYS and decay_rate(population) is not None
+        return Motion.DECAYS if decays else Motion.MOVES
 
     def configure(self, population: Population) -> None:
         """Take the parameters of `population`, keeping the state."""
@@ -126,7 +125,7 @@ class NeuronState(Struct):
         self.motion, self.stepped = self.motion_of(population), population.stepped
         # Input may come every microsecond, and what a closed form changes in so short a time is lost in float32.
         self._real: Any = np.float64 if self.motion > Motion.DECAYS else self.dtype.type
-        self.half_life = half_life_us(population) if self.motion == Motion.DECAYS else 0
+        self._set_decay()
         self._constants = constants = model.constants()
         variables = {name: self.parameter(value, name) for name, value in constants.items()}
         variables["subtracts"] = np.int8(model.subtracts)
@@ -151,6 +150,11 @@ class NeuronState(Struct):
         starts = (variable.initial for variable in model.state.values())
         self._shaping = {"refractory", "subtracts", *model.state, *starts, *["bias"] * self._has_step_current}
 
+    def _set_decay(self) -> None:
+        rate = decay_rate(self.population) if self.motion == Motion.DECAYS else None
+        self.half_life = 0 if rate is None else half_life_us(rate)
+        self.decay_rate = self.dtype.type(0) if rate is None else self.values(rate, "the rate of decay", self.dtype)
+
     def quick_changes(self, population: Population, constants: Mapping[str, Any]) -> dict[str, Any] | None:
         """Those of the new `constants` that differ, as kernels take them; None if they need `configure`."""
         changes = {}
@@ -173,7 +177,7 @@ class NeuronState(Struct):
         """Take what `quick_changes` gave. The same kernels serve."""
         self.population, self._constants, self._may_fire_at_start = population, constants, None
         if self.half_life:
-            self.half_life = half_life_us(population)
+            self._set_decay()
         for name, value in changes.items():
             if (column := getattr(self.variables, name)).ndim:
                 column[:] = value
@@ -213,6 +217,8 @@ class NeuronState(Struct):
             "REFRACTORY": hasattr(self.state, "refractory_left_us"),
             "PREDICTS": self.motion == Motion.FIRES,
             "DECAYS": self.motion == Motion.DECAYS,
+            "ONE_RATE": not np.ndim(self.decay_rate),
+            "SINGLY": self.buffer.block_size == 1 and not self.grid,
             "STEPPED": self.stepped,
             "ADDS": type(model).receive is Model.receive,
             "TIMED": self._timed,

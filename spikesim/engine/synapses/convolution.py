@@ -18,6 +18,7 @@ from spikesim.engine.synapses.projection import (
     transmit,
 )
 from spikesim.jit import Struct, aligned_zeros
+from spikesim.jit.division import divide, reciprocal
 from spikesim.jit.intrinsics import simd
 from spikesim.network import Connection
 from spikesim.network.connectivity import Conv2d, Wiring
@@ -63,8 +64,8 @@ def _add_filter(number: int, projection: ConvProjection, row: int, axon: int, sl
 def _each_run(projection: ConvProjection, source: int, visit: Any, arguments: Any) -> int:
     """A run is one tap of the kernel, through all filters."""
     down, across, total = projection.down, projection.across, 0
-    line = int((source + 0.5) * projection.lines_per_source)
-    channel = int((line + 0.5) * projection.channels_per_line)
+    line = divide(source, projection.by_width)
+    channel = divide(line, projection.by_height)
     y, x = line - channel * (len(down.first) - 1), source - line * (len(across.first) - 1)
     i, first_j, last_j = down.first[y], across.first[x], across.first[x + 1]
     j, base = first_j, channel * projection.weights_per_channel
@@ -120,8 +121,8 @@ class ConvProjection(Projection):
     filters: int
     weights_per_channel: int
     target_width: int
-    lines_per_source: float  # multiplying by these is exact, and faster than dividing
-    channels_per_line: float
+    by_width: int  # the reciprocals of the source's
+    by_height: int
     loops = {"fan_out": _fan_out, "fan_in": _fan_in, "each_run": _each_run}
 
     def __init__(self, connection: Connection, wiring: Wiring, source: SpikeBuffer, target: NeuronState) -> None:
@@ -141,8 +142,8 @@ class ConvProjection(Projection):
             filters=np.int64(filters),
             weights_per_channel=np.int64(height * width * filters),
             target_width=np.int64(wiring.output_shape[-1]),
-            lines_per_source=1 / wiring.pooled_shape[-1],
-            channels_per_line=1 / wiring.pooled_shape[-2],
+            by_width=reciprocal(wiring.pooled_shape[-1]),
+            by_height=reciprocal(wiring.pooled_shape[-2]),
         )
         self.write_weights(conv.kernel)
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from spikesim.data.sorting import first_positions, stable_order
-from spikesim.engine.neurons.input_buffer import InputBuffer, block_of, expect, holds, slot_of, touch
+from spikesim.engine.neurons.input_buffer import LANES, InputBuffer, block_of, expect, holds, slot_of, touch
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.spike_buffer import SpikeBuffer
 from spikesim.engine.synapses.projection import (
@@ -25,6 +25,7 @@ from spikesim.support.checks import Array
 
 _SYNAPSE_WORK = 20
 _SPIKE_WORK = 200
+_STAYS_IN_CACHE = 2**16  # neurons
 
 
 def send(projection: SparseProjection, axon: int, t: int) -> int:
@@ -48,12 +49,24 @@ def send(projection: SparseProjection, axon: int, t: int) -> int:
     return count
 
 
+def _fetch_ahead(projection: SparseProjection, spike: int) -> None:
+    """In three steps, as each needs what the one before has fetched: an axon, its synapses, and their targets."""
+    prefetch(projection.begin, pooled_source(projection, spike + 3))
+    synapse = projection.begin[max(pooled_source(projection, spike + 2), 0)]
+    for line in range(0, 2 * LANES, LANES):
+        prefetch(projection.slots, synapse + line)
+        prefetch(projection.weights, synapse + line)
+    if projection.buffer.size > _STAYS_IN_CACHE:
+        axon = max(pooled_source(projection, spike + 1), 0)
+        for synapse in range(projection.begin[axon], min(projection.end[axon], projection.begin[axon] + 2 * LANES)):
+            prefetch(projection.sums, projection.slots[synapse])
+
+
 def _fan_out(projection: SparseProjection, first: int, last: int, t: int) -> int:
     synapses = 0
     for spike in range(first, last):
-        if spike + 2 < projection.source.size:
-            prefetch(projection.first_synapse, pooled_source(projection, spike + 2))
-            prefetch(projection.slots, projection.begin[max(pooled_source(projection, spike + 1), 0)])
+        if spike + 3 < projection.source.size:
+            _fetch_ahead(projection, spike)
         axon = pooled_source(projection, spike)
         if axon >= 0:
             synapses += send(projection, axon, t)

@@ -59,7 +59,7 @@ class Partition(Struct):
                 for (kernel, _), projection in zip(neurons.projections.tasks, self.projections, strict=True)
             ]
         )
-        scratch = {"flags": neurons.flags.copy(), "candidates": neurons.candidates.copy()}
+        scratch = {"candidates": neurons.candidates.copy()}
         self.neurons = neurons.sibling(buffer=buffer, spikes=self.own, wakes=wakes, projections=projections, **scratch)
         for projection in self.projections:
             projection.operations = 0
