@@ -4,6 +4,8 @@ import bisect
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
@@ -103,10 +105,19 @@ def read_readings(
         >>> read_readings("run.h5")["potential"].t.tolist()
         [0, 1000, 2000]
     """
+    with open_readings(path, names, start, stop) as monitors:
+        return {name: _loaded(readings) for name, readings in monitors.items()}
+
+
+@contextmanager
+def open_readings(
+    path: FilePath, names: Names = None, start: timedelta | None = None, stop: timedelta | None = None
+) -> Iterator[dict[str, Readings]]:
+    """As `read_readings`, for a plot in flat memory: the tables stay in the file, and are read by slices of rows."""
     span = _span(start, stop)
     with hdf5.open_file(path, KIND, VERSION) as source:
         groups = _choose(_monitor_groups(source), names, path, "monitor")
-        return {name: _read_monitor(source, group, *span) for name, group in groups.items()}
+        yield {name: _read_monitor(source, group, *span) for name, group in groups.items()}
 
 
 def describe_readings(path: FilePath) -> dict[str, dict[str, Any]]:
@@ -213,15 +224,31 @@ def _kept_neurons(
     }
 
 
+class _Rows:
+    """Some rows of a table in a file."""
+
+    def __init__(self, dataset: h5py.Dataset, rows: range) -> None:
+        self._dataset, self._rows = dataset, rows
+
+    def __getitem__(self, part: slice) -> Array:
+        rows = self._rows[part]
+        return np.asarray(self._dataset[rows.start : rows.stop])
+
+
+def _loaded(readings: Readings) -> Readings:
+    tables: Any = {key: table[:] for key, table in vars(readings).items() if isinstance(table, _Rows)}
+    return replace(readings, **tables)
+
+
 def _read_monitor(source: hdf5.Source, group: h5py.Group, start: int, stop: int) -> Readings:
     times, members = source.dataset(group, "t_us", 1, "i"), _members(source, group)[:]
     rows = slice(bisect.bisect_left(times, start), bisect.bisect_left(times, stop))
 
-    def table(key: str) -> Array:
+    def table(key: str) -> Any:
         dataset = source.dataset(group, key, 2)
         if dataset.shape != (len(times), len(members)):
             raise FormatError(f"{source.path} is damaged: {dataset.name} does not match its times and neurons")
-        return np.asarray(dataset[rows])
+        return _Rows(dataset, range(rows.start, rows.stop))
 
     if group.attrs["kind"] == "window":
         width = int(group.attrs["width_us"])

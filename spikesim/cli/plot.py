@@ -1,6 +1,7 @@
 """`spikesim plot`: draw a file."""
 
 import json
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -92,7 +93,7 @@ def _draw_recording(request: Request, output: Path) -> None:
 
 def _draw_raster(request: Request, output: Path) -> None:
     from spikesim import plots
-    from spikesim.io.raster import describe_readings, read_raster, read_readings
+    from spikesim.io.raster import describe_readings, open_readings, read_raster
     from spikesim.io.recordings import open_events
 
     file, start, stop = request.file, request.start, request.stop
@@ -117,8 +118,10 @@ def _draw_raster(request: Request, output: Path) -> None:
         for name, about in describe_readings(file).items()
         if not request.populations or about["population"] in request.populations
     ]
-    readings = read_readings(file, monitors, start, stop) if monitors else {}
-    plots.plot_run(raster, events, readings, request.populations, file.name).savefig(output)
+    with ExitStack() as stack:
+        readings = stack.enter_context(open_readings(file, monitors, start, stop)) if monitors else {}
+        figure = plots.plot_run(raster, events, readings, request.populations, file.name)
+    figure.savefig(output)
 
 
 def _draw_network(request: Request, output: Path) -> None:

@@ -159,15 +159,17 @@ def _share_done(events: Events | Recording, now: int) -> float:
 
 def _draw(raster_path: Path, events: Events | Recording, picture: Path, force: bool, title: str) -> None:
     from spikesim import plots
-    from spikesim.io import read_raster, read_readings
     from spikesim.io.output import replacing
+    from spikesim.io.raster import open_readings, read_raster
 
     raster = read_raster(raster_path)
     with replacing(picture, force) as draft:
         if picture.suffix.lower() == ".gif":
             plots.save_animation(draft, raster, events, overwrite=True)
         else:
-            plots.plot_run(raster, events, read_readings(raster_path), None, title).savefig(draft)
+            with open_readings(raster_path) as readings:
+                figure = plots.plot_run(raster, events, readings, None, title)
+            figure.savefig(draft)
 
 
 def _print_summary(summary: dict[str, Any]) -> None:

@@ -16,6 +16,7 @@ from spikesim.units import format_us
 HEIGHT = 1.5  # inches
 _MAX_LINES = 8
 _COLUMNS = 1500
+_BLOCK_VALUES = 2**20
 
 
 def plot_traces(*traces: TraceReadings | SynapseReadings, title: str | None = None) -> Figure:
@@ -78,14 +79,15 @@ def draw_readings(axes: Axes, readings: Readings, label: str, time: TimeAxis) ->
     detail = f"windows of {format_us(readings.width_us)}" if isinstance(readings, WindowReadings) else ""
     style.heading(axes, f"{subject(readings)}: {label}", detail)
     values, (noun, numbers) = tables(readings)[label], members(readings)
-    if not values.size:
+    if not len(readings.t) or not len(numbers):
         style.note(axes, "no readings")
         return
-    x, starts = time(readings.t), np.arange(0, len(values), -(-len(values) // _COLUMNS))
+    x, starts = time(readings.t), np.arange(0, len(readings.t), -(-len(readings.t) // _COLUMNS))
     if len(numbers) > _MAX_LINES:
         _shade(axes, x, values, starts, numbers, label)
         axes.set_ylabel(noun)
         return
+    values = values[:]  # they may still be in a file
     if len(starts) < len(values):  # each bin's lowest and highest, so that no peak is lost
         ranges = [extreme.reduceat(values, starts) for extreme in (np.minimum, np.maximum)]
         x, values = np.repeat(x[starts], 2), np.stack(ranges, axis=1).reshape(2 * len(starts), -1)
@@ -106,8 +108,13 @@ def draw_readings(axes: Axes, readings: Readings, label: str, time: TimeAxis) ->
 
 def _shade(axes: Axes, x: Array, values: Array, starts: Array, numbers: Array, label: str) -> None:
     groups = np.arange(0, len(numbers), -(-len(numbers) // 200))
-    sums = np.add.reduceat(np.add.reduceat(values, starts), groups, axis=1)
-    means = sums / np.outer(np.diff(starts, append=len(x)), np.diff(groups, append=len(numbers)))
+    edges, parts = np.append(starts, len(x)), []
+    step = max(_BLOCK_VALUES // (int(edges[1]) * len(numbers)), 1)  # bins at a time, as the values may be in a file
+    for cuts in (edges[first : first + step + 1] for first in range(0, len(starts), step)):
+        by_bin = np.add.reduceat(values[cuts[0] : cuts[-1]], cuts[:-1] - cuts[0])
+        parts.append(np.add.reduceat(by_bin, groups, axis=1))
+    sums = np.concatenate(parts)
+    means = sums / np.outer(np.diff(edges), np.diff(groups, append=len(numbers)))
     limit, signed = style.bright_limit(means), (means < 0).any()
     half_step = (x[1] - x[0]) / 2 if len(x) > 1 else 0.5
     image = axes.imshow(

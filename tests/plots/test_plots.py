@@ -7,7 +7,8 @@ from PIL import Image
 
 from spikesim import Dense, Events, InputError, Network, Raster, Simulator, Spikes, Trace, ms, plots, second
 from spikesim.data.readings import TraceReadings, WindowReadings
-from spikesim.io import open_events
+from spikesim.io import RasterWriter, open_events
+from spikesim.io.raster import open_readings
 from spikesim.models import IF
 from spikesim.plots.streams import input_span
 from spikesim.synthetic import moving_shape
@@ -85,6 +86,20 @@ def test_windows_show_both_quantities():
     above, below = render(plots.plot_windows(windows)).axes
     np.testing.assert_array_equal(above.images[0].get_array(), s_hat.T)
     np.testing.assert_array_equal(below.images[0].get_array(), 2 * s_hat.T)
+
+
+def test_readings_in_a_file_are_shaded_block_by_block(tmp_path, monkeypatch):
+    net = Network()
+    net.connect(net.input("source", 1), net.population("cells", 10, IF()), Dense([np.arange(1, 11) / 64]))
+    sims, spikes = [Simulator(net), Simulator(net)], Spikes(np.arange(4000) * 1000, np.zeros(4000))
+    trace, _ = (sim.monitor("cells", Trace(), "v") for sim in sims)
+    sims[0].run(spikes, duration=4 * second)
+    with RasterWriter(tmp_path / "run.h5") as writer:
+        sims[1].run(spikes, duration=4 * second, record=writer)
+    monkeypatch.setattr("spikesim.plots.monitors._BLOCK_VALUES", 150)
+    with open_readings(tmp_path / "run.h5", start=500 * ms, stop=3500 * ms) as readings:
+        (image,) = plots.plot_traces(readings["v"]).axes[0].images
+    np.testing.assert_array_equal(image.get_array(), trace.values[500:3500].reshape(-1, 2, 10).mean(axis=1).T)
 
 
 def test_an_animation_is_the_same_however_the_input_is_chunked(tmp_path):
