@@ -51,7 +51,7 @@ class Stage(Struct):
             link_delay=delay,
             counter=populations[0].buffer.counter,
         )
-        self.populations, self._projections = populations, projections
+        self.populations, self.projections = populations, projections
         self.reached = 0  # every microsecond before this is done
         self._kernel = compile_kernel(run_stage, self, {})
         self.link()
@@ -74,7 +74,7 @@ class Stage(Struct):
             neurons.spikes.reserve(neurons.buffer.size + SPIKES_PER_CALL)
             for _, tape in neurons.tape.tasks[:1]:
                 tape.reserve()
-        for projection in self._projections:
+        for projection in self.projections:
             projection.reserve()
         self.reached = self._kernel(self, until)
 

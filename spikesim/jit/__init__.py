@@ -6,6 +6,6 @@ releases the interpreter lock. It must avoid `:=`, which numba mistranslates in 
 
 from spikesim.jit.compiler import compile_kernel, compiled
 from spikesim.jit.linker import hook, with_hooks
-from spikesim.jit.structs import Struct, aligned_zeros
+from spikesim.jit.structs import Struct, aligned_copy, aligned_zeros
 
-__all__ = ["Struct", "aligned_zeros", "compile_kernel", "compiled", "hook", "with_hooks"]
+__all__ = ["Struct", "aligned_copy", "aligned_zeros", "compile_kernel", "compiled", "hook", "with_hooks"]

@@ -130,3 +130,9 @@ def aligned_zeros(size: int, dtype: DTypeLike) -> Array:
     memory = np.zeros((-(-size_in_bytes // unit) + 1) * unit, np.uint8)
     skip = -memory.ctypes.data % unit
     return memory[skip : skip + size_in_bytes].view(dtype)
+
+
+def aligned_copy(values: Array) -> Array:
+    copy = aligned_zeros(values.size, values.dtype)
+    copy[:] = values
+    return copy

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 import spikesim as ss
+from helpers.random_networks import stateful_network
 from spikesim import ms, us
-from spikesim.learning import TsodyksMarkram
+from spikesim.learning import STDP, RewardSTDP, TsodyksMarkram
 from spikesim.models import IF, LIF
 
 
@@ -59,3 +60,47 @@ def test_shares_that_stop_at_different_times(teams):
     alone, shared = ss.Simulator(net, threads=1), ss.Simulator(net, threads=2)
     assert shared.run(duration=4 * ms) == alone.run(duration=4 * ms)
     assert teams
+
+
+def assert_threads_change_nothing(net, spikes, threads, traces, durations):
+    sims = ss.Simulator(net, threads=1), ss.Simulator(net, threads)
+    for sim in sims:
+        for subject, trace in traces:
+            sim.monitor(subject, trace)
+        sim.run(spikes, duration=0 * us)
+    for duration in durations:
+        assert sims[0].run(duration=duration * us) == sims[1].run(duration=duration * us)
+    alone, shared = (sim.capture() for sim in sims)
+    for name, values in alone.items():
+        np.testing.assert_array_equal(shared[name], values, name)
+    for link in net.connections:
+        np.testing.assert_array_equal(sims[1].weights(link), sims[0].weights(link))
+        assert not link.rule or not np.allclose(sims[0].weights(link), ss.Simulator(net).weights(link))
+
+
+def test_every_kind_of_rule_runs_on_threads(teams):
+    net, spikes = stateful_network(0, size=520)
+    traces = [("cells", ss.Trace("v", 7 * us)), (net.connections[0], ss.Trace("w", 290 * us))]
+    assert_threads_change_nothing(net, spikes, 2, traces, [3, 170, 1, 90, 200, 30, 500])
+    assert len(teams) >= 3
+
+
+@pytest.mark.parametrize("rule", [STDP(tau_plus=20 * us, tau_minus=30 * us), RewardSTDP(rate=5)])
+def test_dense_rules_and_traces_run_on_threads(teams, rule):
+    """One half of the neurons fires between inputs, and so moves its traces on when the other does not."""
+    rng, net = np.random.default_rng(0), ss.Network()
+    source, cells = net.input("in", 30), net.population("cells", 1030, IF(bias=np.repeat([9, 0], 515)))
+    modulator = ss.Modulator(source[:2], [2, -1]) if rule.third_factor else None
+    net.connect(source, cells, ss.Dense(rng.uniform(0.1, 0.7, (30, 1030))), rule=rule, modulator=modulator)
+    spikes = ss.Spikes(rng.integers(0, 8, 300) * 5000 + rng.integers(0, 900, 300), rng.integers(30, size=300))
+    traces = [("cells", ss.Trace("v", 3 * us)), ("cells", ss.Trace("v", 50 * us, neurons=[900, 3, 400]))]
+    assert_threads_change_nothing(net, spikes, 4, traces, [3, 4000, 900, 9000, 4100, 22_000])
+    assert len(teams) >= 3
+
+
+def test_a_convolution_that_learns_stays_on_one_thread(teams):
+    net = ss.Network()
+    conv = ss.Conv2d(np.full((16, 1, 3, 3), 0.4))
+    net.connect(net.input("in", (1, 10, 10)), net.population("maps", (16, 8, 8), IF()), conv, rule=STDP())
+    assert_threads_change_nothing(net, ss.Spikes(np.arange(900), np.arange(900) % 100), 2, [], [100] * 9)
+    assert not teams

@@ -68,22 +68,22 @@ def random_network(seed, *, model=input_driven_model, plastic=False, options=lam
     return net, random_spikes(rng, source.size, 500)
 
 
-def stateful_network(seed):
+def stateful_network(seed, size=40):
     """Receptors, slices, modulators, and every kind of rule at once on two connections with delays."""
     rng = np.random.default_rng(seed)
     net = ss.Network(seed, np.float64)
-    source, cells = net.input("in", 20), net.population("cells", 40, Shunted(150 * us, 1.003, rest=-0.1))
+    source, cells = net.input("in", 20), net.population("cells", size, Shunted(150 * us, 1.003, rest=-0.1))
     relay = net.population("relay", 9, Shunted(100 * us, 0.503))
     depressing = TsodyksMarkram(0.4, 30 * us, 50 * us)
     rewarded = RewardSTDP(300, 1, 1.1, 20 * us, 30 * us, 200 * us, 50 * us, 0, 0.5)
     triplet = TripletSTDP(0.003, 0.001, 0.003, 0.001, 20 * us, 30 * us, 60 * us, 90 * us, 0, 0.5)
     modulators = [ss.Modulator(source[:4], [0.5, -1, 0, 0.25]), ss.Modulator(relay[1::3], -0.2, 3 * us)]
     rules = [VoltageGated(), depressing, triplet, rewarded]
-    for pre, post, senders in [(source, cells, modulators[0]), (cells[20:], cells[5:35:2], modulators)]:
+    for pre, post, senders in [(source, cells, modulators[0]), (cells[20:], cells[5:-5:2], modulators)]:
         net.connect(
             pre, post, random_connectivity(rng, pre, post, plastic=True, kind=2), 2 * us, rules, "adding", senders
         )
-    net.connect(source[2:], cells[1:], ss.Dense(rng.uniform(0, 0.2, (18, 39))), receptor="adding")
+    net.connect(source[2:], cells[1:], ss.Dense(rng.uniform(0, 0.2, (18, size - 1))), receptor="adding")
     for pre, post, receptor in [
         (cells[::3], relay, "adding"),
         (source[10:], relay[2:], "shunting"),

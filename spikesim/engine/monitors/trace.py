@@ -1,11 +1,11 @@
 """Reads the state of neurons at any time, on a copy, so that looking never changes a result."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from spikesim.engine.neurons.input_buffer import block_of
+from spikesim.engine.neurons.input_buffer import block_of, holds
 from spikesim.engine.neurons.integration import clock_of, evolve
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.errors import RunError
@@ -49,6 +49,14 @@ class Sampler(Struct):
     def kernel(self) -> Kernel:
         return compile_kernel(_sample, self, self.neurons.hooks(), type(self.neurons.population.model).__name__)
 
+    def follow(self, whole: Self) -> None:
+        """For one thread's copy, before a kernel call: rows may have been taken from the front."""
+        self.rows = whole.rows - (whole.due - self.due) // self.every
+
+    def take_rows(self, copies: Sequence[Self]) -> None:
+        """After a kernel call. Rows that only some threads have filled lie ahead of the clock, and are not yet read."""
+        self.rows, self.due = max((copy.rows, copy.due) for copy in copies)
+
 
 def _look(position: int, sampler: Sampler, slot: int, t: int, clock: int) -> bool:
     n = load(sampler.neurons.variables, slot)
@@ -62,17 +70,20 @@ def _look_in_order(slot: int, sampler: Sampler, t: int, clock: int) -> bool:
 
 
 def _sample(sampler: Sampler, t: int) -> int:
-    neurons, count = sampler.neurons, len(sampler.slots)
+    neurons, buffer, count = sampler.neurons, sampler.neurons.buffer, len(sampler.slots)
     if t == sampler.due:
         if STEPPED:
             t = max(t - (t - neurons.start) % neurons.grid, neurons.swept_at)
         if neurons.synchronous and sampler.in_order:
-            sampler.saw_nan |= simd(_look_in_order, 0, count, (sampler, t, neurons.swept_at))
+            sampler.saw_nan |= simd(
+                _look_in_order, buffer.first, min(buffer.last, count), (sampler, t, neurons.swept_at)
+            )
         else:
             for position in range(count):
                 slot = sampler.slots[position]
-                sampler.saw_nan |= _look(position, sampler, slot, t, clock_of(neurons, block_of(neurons.buffer, slot)))
-        neurons.buffer.counter.work += _SAMPLE_WORK * count
+                if holds(buffer, slot):
+                    sampler.saw_nan |= _look(position, sampler, slot, t, clock_of(neurons, block_of(buffer, slot)))
+        buffer.counter.work += _SAMPLE_WORK * count
         sampler.rows += 1
         sampler.due += sampler.every
     return sampler.due

@@ -124,6 +124,7 @@ class ConvProjection(Projection):
     by_width: int  # the reciprocals of the source's
     by_height: int
     loops = {"fan_out": _fan_out, "fan_in": _fan_in, "each_run": _each_run}
+    shares_weights = True
 
     def __init__(self, connection: Connection, wiring: Wiring, source: SpikeBuffer, target: NeuronState) -> None:
         conv = cast(Conv2d, wiring.weighted)

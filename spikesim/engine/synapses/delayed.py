@@ -3,12 +3,13 @@
 A source has one axon for each of its delays. A spike is one entry in a calendar queue, and visits those axons in turn.
 """
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from spikesim.data.sorting import first_positions, stable_order
-from spikesim.engine.neurons.input_buffer import InputBuffer
+from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.saved_state import SavedState
 from spikesim.engine.synapses.calendar import Calendar, first_axon, first_time, pop, push
 from spikesim.engine.synapses.plasticity import prepare
@@ -48,12 +49,12 @@ class DelayedProjection(SparseProjection):
     def delivery_kernel(self) -> Kernel:
         return self._compile(_deliver)
 
-    def partition(self, buffer: InputBuffer) -> Self:
-        return super().partition(buffer).sibling(in_flight=self.in_flight.copy())
+    def partition(self, neurons: NeuronState) -> Self:
+        return super().partition(neurons).sibling(in_flight=self.in_flight.copy())
 
-    def take_over(self, copy: Self) -> None:
-        super().take_over(copy)
-        self.in_flight = copy.in_flight
+    def take_over(self, copies: Sequence[Self]) -> None:
+        super().take_over(copies)
+        self.in_flight = copies[0].in_flight
 
     def reserve(self) -> None:
         """Room for every spike that the source's buffer can come to hold before Python next looks."""

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spikesim.engine.neurons.input_buffer import LANES, InputBuffer, padded
+from spikesim.engine.neurons.input_buffer import LANES, padded
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.spike_buffer import SpikeBuffer
 from spikesim.engine.synapses.dense_volleys import FEWEST_SPIKES, FEWEST_TARGETS, VolleyPair, add_in_pairs
@@ -122,8 +122,8 @@ class DenseProjection(Projection):
     def bytes_needed(cls, connection: Connection, wiring: Wiring, itemsize: int) -> int:
         return prod(wiring.pooled_shape) * row_length(connection.post.size) * itemsize
 
-    def partition(self, buffer: InputBuffer) -> Self:
-        return super().partition(buffer).sibling(pair=VolleyPair(buffer))
+    def partition(self, neurons: NeuronState) -> Self:
+        return super().partition(neurons).sibling(pair=VolleyPair(neurons.buffer))
 
     def as_given(self, values: Array) -> Array:
         return self.buffer.from_slots(values[:, : self.buffer.size])

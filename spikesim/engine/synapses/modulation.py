@@ -21,7 +21,7 @@ class Modulation(SpikeInput):
         amounts = np.zeros(modulator.group.size)
         amounts[modulator.neurons] = modulator.weight
         super().__init__(source, modulator.delay_us, target, amounts=amounts, plasticity=projection.plasticity)
-        self.failure = projection.failure
+        self.projection, self.failure = projection, projection.failure
 
     def delivery_kernel(self) -> Kernel:
         return compile_kernel(_modulate, self, self.plasticity.hooks(), self.plasticity.name)

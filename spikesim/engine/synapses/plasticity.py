@@ -13,7 +13,8 @@ import numpy as np
 from spikesim.engine.queue import NEVER
 from spikesim.engine.synapses import rule_state as steps
 from spikesim.engine.synapses.rule_state import RuleState, in_turn
-from spikesim.jit import Struct, aligned_zeros, compile_kernel, hook
+from spikesim.engine.synapses.traces import move_together
+from spikesim.jit import Struct, aligned_copy, aligned_zeros, compile_kernel, hook
 from spikesim.jit.compiler import Kernel
 from spikesim.jit.intrinsics import lowest_bit, nonzero_bits, simd
 from spikesim.plugins.spike_rule import SpikeRule
@@ -31,6 +32,7 @@ class Plasticity(Struct):
     updated: Array  # a synapse is as of max(updated[synapse], swept_at)
     touched: Array  # whether it has been updated since `swept_at`
     swept_at: int
+    runs: Array  # pairs: a sweep is over the synapses from the first of each up to the second
     reward: Array  # the third factor at `swept_at`, and in the present microsecond
     reward_decay: float  # per microsecond
     recovered: Array  # the time that each axon's state is as of
@@ -54,6 +56,7 @@ class Plasticity(Struct):
             updated=aligned_zeros(lazy, np.int64),
             touched=aligned_zeros(lazy + 64, np.uint8),
             swept_at=0,
+            runs=np.array([0, lazy], np.int64),
             reward=np.zeros(2),
             reward_decay=0.0,
             recovered=np.zeros(sizes[1] * releases, np.int64),
@@ -137,6 +140,24 @@ class Plasticity(Struct):
         other.weights, other._kernels = aligned_zeros(synapses, self._dtype), self._kernels
         return other
 
+    def partition(self, first: int, last: int) -> Self:
+        """For the thread that has the slots [first, last). It sees every spike, and keeps its own state of sources."""
+        each = [state.partition(first, last) for state in self.each]
+        other = self.sibling(
+            states=Struct(**dict(zip(self.states.fields(), each, strict=True))),
+            **{name: aligned_copy(getattr(self, name)) for name in ("reward", "recovered", "released")},
+        )
+        other.each = each
+        return other
+
+    def take_over(self, copies: Sequence[Self]) -> None:
+        """Go on from where the threads have all come to."""
+        for number, state in enumerate(self.each):
+            move_together([copy.each[number].pre for copy in copies])
+            state.post.origins[:] = move_together([copy.each[number].post for copy in copies])
+        self.swept_at, self.reward[:] = copies[0].swept_at, copies[0].reward
+        self.take_sources(copies[0])
+
     def take_synapses(self, other: Self, synapses: Array) -> None:
         self.swept_at, self.learning, self.reward[0] = other.swept_at, other.learning, other.reward[0]
         self.weights[:], self.updated[:] = other.weights.take(synapses), other.updated[synapses]
@@ -208,19 +229,23 @@ def _advance_untouched(synapse: int, plasticity: Plasticity, reward: float, dt: 
         _advance(plasticity, synapse, reward, dt)
 
 
+def _settle_run(plasticity: Plasticity, first: int, last: int, t: int) -> None:
+    simd(_advance_untouched, first, last, (plasticity, plasticity.reward[0], (t - plasticity.swept_at) / 1000))
+    for lowest in range(first, last, 64):
+        touched = nonzero_bits(plasticity.touched, lowest, last - lowest)
+        while touched:
+            synapse = lowest + lowest_bit(touched)
+            catch_up(plasticity, synapse, t)
+            plasticity.touched[synapse], touched = 0, touched & (touched - 1)
+
+
 def settle(plasticity: Plasticity, t: int) -> int:
-    size = len(plasticity.updated)
     if ADVANCES:
-        simd(_advance_untouched, 0, size, (plasticity, plasticity.reward[0], (t - plasticity.swept_at) / 1000))
-        for first in range(0, size, 64):
-            touched = nonzero_bits(plasticity.touched, first, size - first)
-            while touched:
-                synapse = first + lowest_bit(touched)
-                catch_up(plasticity, synapse, t)
-                plasticity.touched[synapse], touched = 0, touched & (touched - 1)
+        for run in range(0, len(plasticity.runs), 2):
+            _settle_run(plasticity, plasticity.runs[run], plasticity.runs[run + 1], t)
     plasticity.reward[0] = reward_at(plasticity, t)
     plasticity.swept_at = t
-    return size
+    return len(plasticity.updated)
 
 
 def _recover(plasticity: Plasticity, axon: int, t: int) -> None:

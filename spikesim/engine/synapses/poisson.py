@@ -6,11 +6,12 @@ we draw the next step that holds a spike, how many it holds, and a neuron for ea
 """
 
 import math
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
-from spikesim.engine.neurons.input_buffer import LANES, InputBuffer, block_of, expect, touch
+from spikesim.engine.neurons.input_buffer import LANES, block_of, expect, touch
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.queue import NEVER
 from spikesim.engine.synapses.input_source import InputSource
@@ -101,12 +102,12 @@ class PoissonSource(InputSource):
         )
         self.kernel = compile_kernel(_drive, self, {"EVEN": even})
 
-    def partition(self, buffer: InputBuffer) -> Self:
+    def partition(self, neurons: NeuronState) -> Self:
         scratch = {"slots": self.slots.copy(), "cumulative": self.cumulative.copy()}
-        return self.sibling(buffer=buffer, counts=aligned_zeros(len(self.counts), np.int64), **scratch)
+        return self.sibling(buffer=neurons.buffer, counts=aligned_zeros(len(self.counts), np.int64), **scratch)
 
-    def take_over(self, copy: Self) -> None:
-        self.step, self.rate = copy.step, copy.rate
+    def take_over(self, copies: Sequence[Self]) -> None:
+        self.step, self.rate = copies[0].step, copies[0].rate
 
     def restart(self, start: int) -> None:
         self.start, self.step, self.rate = start, _UNDRAWN, 0

@@ -5,13 +5,13 @@ presynaptic trace: a source neuron (after pooling), or those of its synapses tha
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from spikesim.engine.neurons.input_buffer import InputBuffer, slot_of
+from spikesim.engine.neurons.input_buffer import slot_of
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.queue import NEVER
 from spikesim.engine.spike_buffer import SpikeBuffer
@@ -45,6 +45,7 @@ class Projection(SpikeInput, ABC):
     plasticity: Plasticity
     target_state: TargetState
     given_order: Array | None = None  # where each of a list of synapses stood before it was sorted
+    shares_weights: ClassVar[bool] = False  # whether one weight may lead to several neurons
 
     # fan_out(projection, first, last, t) passes on the source's spikes [first, last), and returns the synapses crossed.
     # fan_in(projection, slot, t) applies the rule to the synapses of a neuron that fired, and returns their number.
@@ -124,7 +125,7 @@ class Projection(SpikeInput, ABC):
 
     @property
     def follows_target(self) -> bool:
-        """Whether a rule must see the target whole, and each of its spikes."""
+        """Whether a rule has hooks for each synapse, and so must see each of the target's spikes."""
         return bool(self.connection.rule) and (self.plasticity.acts(*_SYNAPSE_HOOKS) or self.plasticity.modulated)
 
     def link(self, learning: bool) -> None:
@@ -154,17 +155,25 @@ class Projection(SpikeInput, ABC):
         if self.connection.rule:
             self.plasticity.restart(start)
 
-    def partition(self, buffer: InputBuffer) -> Self:
-        """Every thread sees every spike, and keeps the state of the sources for itself."""
-        copy = super().partition(buffer)
-        if self.connection.rule and self.plasticity.releases:
-            copy.plasticity = self.plasticity.blank(0, int(self.plasticity.axons))
-            copy.plasticity.take_sources(self.plasticity)
+    def partition(self, neurons: NeuronState) -> Self:
+        copy, buffer = super().partition(neurons), neurons.buffer
+        if self.connection.rule:
+            copy.plasticity = self.plasticity.partition(buffer.first, buffer.last)
+            copy.target_state = self.target_state.partition(neurons)
+            if self.plasticity.advances and self.plasticity.modulated:
+                copy.plasticity.runs = self._runs_into(buffer.first, buffer.last)
         return copy
 
-    def take_over(self, copy: Self) -> None:
-        if copy.plasticity is not self.plasticity:
-            self.plasticity.take_sources(copy.plasticity)
+    def _runs_into(self, first: int, last: int) -> Array:
+        """Where each run of weights that lead to the slots [first, last) begins and ends. Padding is the last's."""
+        owners, size = self.column_owners(), self.buffer.size
+        slots = np.where(owners < 0, size - 1, self.buffer.from_slots(np.arange(size))[owners])
+        edges = np.flatnonzero(np.diff((first <= slots) & (slots < last), prepend=False, append=False))
+        return np.add.outer(np.arange(0, self.weights.size, max(len(owners), 1)), edges)
+
+    def take_over(self, copies: Sequence[Self]) -> None:
+        if self.connection.rule:
+            self.plasticity.take_over([copy.plasticity for copy in copies])
 
 
 def pooled_source(projection: Projection, spike: int) -> int:

@@ -4,12 +4,12 @@ Each *step* here takes a rule's state and a value, and returns a value. `in_turn
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from spikesim.engine.synapses.traces import Traces, move_traces, note_spike, to_present
-from spikesim.jit import Struct, aligned_zeros, hook, with_hooks
+from spikesim.jit import Struct, aligned_copy, aligned_zeros, hook, with_hooks
 from spikesim.jit.intrinsics import load, store, values_of
 from spikesim.plugins.spike_rule import SpikeRule
 from spikesim.support.checks import Array
@@ -55,6 +55,14 @@ class RuleState(Struct):
             name: exact[variable.initial] if isinstance(variable.initial, str) else variable.initial
             for name, variable in {**rule.state, **rule.source_state}.items()
         }
+
+    def partition(self, first: int, last: int) -> Self:
+        """Synapses and targets are shared, as each is one thread's. The sources' state is copied."""
+        source_state = {name: aligned_copy(column) for name, column in self.source_state.fields().items()}
+        pre = Traces(self.pre.declared, len(self.pre.last), self.pre.values.dtype, source_state)
+        pre.take(self.pre, slice(None))
+        pre.taus_us = self.pre.taus_us
+        return self.sibling(source_state=Struct(**source_state), pre=pre, post=self.post.partition(first, last))
 
     def reset(self) -> None:
         for name, column in (self.state.fields() | self.source_state.fields()).items():

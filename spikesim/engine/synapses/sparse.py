@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from spikesim.data.sorting import first_positions, stable_order
-from spikesim.engine.neurons.input_buffer import LANES, InputBuffer, block_of, expect, holds, slot_of, touch
+from spikesim.engine.neurons.input_buffer import LANES, block_of, expect, holds, slot_of, touch
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.spike_buffer import SpikeBuffer
 from spikesim.engine.synapses.projection import (
@@ -142,14 +142,18 @@ class SparseProjection(Projection):
         order = stable_order(sparse.pre)
         return order, first_positions(sparse.pre if order is None else sparse.pre[order], sources), {}
 
-    def partition(self, buffer: InputBuffer) -> Self:
+    @property
+    def listed_synapses(self) -> int:
+        return len(self.slots)
+
+    def partition(self, neurons: NeuronState) -> Self:
         """Where each axon lists its targets in order, a thread need only look at its own."""
         if self._targets_in_order is None:
-            falls = np.flatnonzero(self.slots[1:] < self.slots[:-1]) + 1
-            self._targets_in_order = (
-                len(self.slots) > 0 and len(falls) < len(self.end) and bool(np.isin(falls, self.end).all())
-            )
-        copy = super().partition(buffer)
+            rises = np.empty(len(self.slots) + 1, bool)
+            np.greater_equal(self.slots[1:], self.slots[:-1], out=rises[1:-1])
+            rises[self.first_synapse] = True
+            self._targets_in_order = len(self.slots) > 0 and bool(rises.all())
+        copy, buffer = super().partition(neurons), neurons.buffer
         if not self._targets_in_order:
             return copy.sibling(filtered=1)
         return copy.sibling(begin=self._first_from(buffer.first), end=self._first_from(buffer.last))

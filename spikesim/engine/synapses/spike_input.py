@@ -32,6 +32,9 @@ class SpikeInput(InputSource):
         if earliest < now and "waiting" in saved:
             self.cursor -= saved.number("waiting", 0, self.cursor)
 
+    def partition(self, neurons: NeuronState) -> Self:
+        return self.sibling(buffer=neurons.buffer, fired=neurons.spikes)
+
     def take_counts(self, copies: Sequence[Self]) -> None:
         super().take_counts(copies)
         self.cursor = min(copy.cursor for copy in copies)

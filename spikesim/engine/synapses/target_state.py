@@ -5,6 +5,7 @@ is a kernel of its own: there is one for each model, not one for each pair of a 
 """
 
 from collections.abc import Iterable
+from typing import Self
 
 import numpy as np
 
@@ -41,6 +42,12 @@ class TargetState(Struct):
             view = _View(neurons=neurons, slots=self.slots, columns=Struct(**self.columns))
             kernel = compile_kernel(_look, view, neurons.hooks(), type(neurons.population.model).__name__)
             self.look = TaskList([(kernel, view)])
+
+    def partition(self, neurons: NeuronState) -> Self:
+        """For one thread, whose part of the population is `neurons`."""
+        slots = aligned_zeros(2, np.int64)
+        views = [(kernel, view.sibling(neurons=neurons, slots=slots)) for kernel, view in self.look.tasks]
+        return self.sibling(slots=slots, look=TaskList(views))
 
 
 def look_at(target: TargetState, first: int, last: int, t: int) -> None:

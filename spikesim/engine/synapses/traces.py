@@ -1,18 +1,19 @@
 """Spike traces, which need no work between spikes."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from spikesim.jit import Struct, aligned_zeros
+from spikesim.jit import Struct, aligned_copy, aligned_zeros, compiled
 from spikesim.jit.intrinsics import scale, simd
 from spikesim.plugins.spike_rule import SpikeTrace
 from spikesim.support.checks import Array
 from spikesim.units import MAX_TIME
 
 _MAX_GROWTH = 40.0  # stored values reach e^40, far below what float32 holds
+_MOST_RESCALINGS = 3  # after so many in a row, all are negligible
 _NEGLIGIBLE = 1e-18  # kept out of the denormal range, where arithmetic is slow
 
 
@@ -28,6 +29,7 @@ class Traces(Struct):
     origins: Array
     taus_us: Array
     nearest: Array
+    members: Array  # the first that is looked after here, and the one after the last
 
     def __init__(
         self, traces: Mapping[str, SpikeTrace], size: int, dtype: np.dtype, state: Mapping[str, Array]
@@ -44,8 +46,18 @@ class Traces(Struct):
             origins=np.zeros(len(traces), np.int64),
             taus_us=np.ones(len(traces)),
             nearest=np.array([trace.nearest for trace in traces.values()], np.uint8),
+            members=np.array([0, size], np.int64),
         )
         self.declared = traces
+
+    def partition(self, first: int, last: int) -> Self:
+        factors = aligned_copy(self.factors)
+        return self.sibling(
+            named_factors=Struct(**dict(zip(self.declared, factors[:, None], strict=True))),
+            factors=factors,
+            origins=aligned_copy(self.origins),
+            members=np.array([first, last], np.int64),
+        )
 
     def restart(self, start: int) -> None:
         self.origins.fill(start)
@@ -69,15 +81,27 @@ def _rescale(position: int, values: Array, factor: float) -> None:
     values[position] = value if value > _NEGLIGIBLE else 0
 
 
-def move_traces(traces: Traces, t: int) -> None:
-    size = len(traces.last)
+def move_traces(traces: Traces, t: int) -> int:
+    """An origin moves in equal steps. So the bits at `t` are the same, whenever else this was called."""
     for trace in range(len(traces.factors)):
-        growth = (t - traces.origins[trace]) / traces.taus_us[trace]
-        factor = math.exp(-growth)
-        if growth > _MAX_GROWTH:
-            simd(_rescale, trace * size, trace * size + size, (traces.values, factor))
-            traces.origins[trace], factor = t, 1.0
-        traces.factors[trace] = factor
+        tau, row = traces.taus_us[trace], trace * len(traces.last)
+        step = int(min(_MAX_GROWTH * tau, MAX_TIME)) + 1
+        if t - traces.origins[trace] >= step:
+            steps, fall = (t - traces.origins[trace]) // step, math.exp(-step / tau)
+            for _ in range(min(steps, _MOST_RESCALINGS)):
+                simd(_rescale, row + traces.members[0], row + traces.members[1], (traces.values, fall))
+            traces.origins[trace] += steps * step
+        traces.factors[trace] = math.exp((traces.origins[trace] - t) / tau)
+    return 0
+
+
+def move_together(copies: Sequence[Traces]) -> Array:
+    """Bring the copies that threads have to the latest origins of any, and give those."""
+    latest: Array = np.max([copy.origins for copy in copies], axis=0)
+    for copy in copies:
+        if (copy.origins != latest).any():
+            compiled(move_traces)(copy, int(latest.max()))
+    return latest
 
 
 def note_spike(traces: Traces, member: int, t: int) -> None:

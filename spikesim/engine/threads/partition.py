@@ -14,7 +14,8 @@ from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.queue import NEVER, Queue
 from spikesim.engine.scheduler import SPIKES_PER_CALL, Stage
 from spikesim.engine.spike_buffer import SpikeBuffer
-from spikesim.engine.synapses.projection import Projection
+from spikesim.engine.synapses.modulation import Modulation
+from spikesim.engine.synapses.spike_input import SpikeInput
 from spikesim.engine.tasks import TaskList, run_task, try_task
 from spikesim.jit import Struct, aligned_zeros, compile_kernel
 from spikesim.jit.intrinsics import FAILED, atomic_raise, atomic_read, fail, yield_core
@@ -49,22 +50,23 @@ class Partition(Struct):
         buffer = neurons.buffer.sibling(
             first=first, last=last, touched=neurons.buffer.touched.copy(), counter=self.counter
         )
-        self.projections: list[Any] = [projection.partition(buffer) for _, projection in neurons.projections.tasks]
         self.blocks = slice(first // buffer.block_size, -(-last // buffer.block_size))
         wakes = Queue(len(buffer.marked))
         wakes.assign(self.blocks, neurons.wakes.times[self.blocks])
-        projections = TaskList(
-            [
-                (kernel, projection)
-                for (kernel, _), projection in zip(neurons.projections.tasks, self.projections, strict=True)
-            ]
+        part = neurons.sibling(buffer=buffer, spikes=self.own, wakes=wakes, candidates=neurons.candidates.copy())
+        copies = {source: source.partition(part) for _, source in neurons.projections.tasks}
+        part.projections, part.rules = (
+            TaskList([(kernel, copies[source]) for kernel, source in each.tasks])
+            for each in (neurons.projections, neurons.rules)
         )
-        scratch = {"candidates": neurons.candidates.copy()}
-        self.neurons = neurons.sibling(buffer=buffer, spikes=self.own, wakes=wakes, projections=projections, **scratch)
-        for projection in self.projections:
-            projection.operations = 0
-            if isinstance(projection, Projection):
-                projection.source.readers.append(projection)
+        part.samplers = TaskList([(kernel, each.sibling(neurons=part)) for kernel, each in neurons.samplers.tasks])
+        self.neurons, self.projections = part, list(copies.values())
+        for copy in self.projections:
+            copy.operations = 0
+            if isinstance(copy, SpikeInput):
+                copy.source.readers.append(copy)
+            if isinstance(copy, Modulation):
+                copy.plasticity = copies[copy.projection].plasticity
 
 
 class ThreadedStage(Struct):
@@ -94,6 +96,7 @@ class ThreadedStage(Struct):
             threads=min(threads, len(partitions)),
         )
         self.stage, self._groups, self._partitions = stage, groups, partitions
+        self._projections, self._samplers = _with_copies(groups, "projections"), _with_copies(groups, "samplers")
         self._lead, self._follow = compile_kernel(_lead, self, {}), compile_kernel(_follow, self, {})
 
     def advance(self, until: int) -> None:
@@ -106,6 +109,9 @@ class ThreadedStage(Struct):
         for partition in self._partitions:
             for projection in partition.projections:
                 projection.reserve()
+        for sampler, copies in self._samplers:
+            for copy in copies:
+                copy.follow(sampler)
         self.reached, self.window[1] = self.stage.reached, 0
         followers: list[Any] = []
         try:
@@ -116,10 +122,10 @@ class ThreadedStage(Struct):
             wait(followers)
         for neurons, group in self._groups.items():
             neurons.latest = max(partition.neurons.latest for partition in group)
-            for (_, projection), *copies in zip(
-                neurons.projections.tasks, *(partition.projections for partition in group), strict=True
-            ):
-                projection.take_counts(copies)
+        for projection, copies in self._projections:
+            projection.take_counts(copies)
+        for sampler, copies in self._samplers:
+            sampler.take_rows(copies)
 
     def merge(self) -> None:
         """Hand the state back to the populations, once all partitions have come equally far."""
@@ -132,18 +138,24 @@ class ThreadedStage(Struct):
             neurons.wakes.assign(
                 slice(len(neurons.clocks)), np.concatenate([s.neurons.wakes.times[s.blocks] for s in group])
             )
-            for (_, projection), copy in zip(neurons.projections.tasks, group[0].projections, strict=True):
-                projection.take_over(copy)
+        for projection, copies in self._projections:
+            projection.take_over(copies)
         self.release_sources()
 
     def release_sources(self) -> None:
-        for projection in (
-            projection
-            for partition in self._partitions
-            for projection in partition.projections
-            if isinstance(projection, Projection)
-        ):
-            projection.source.readers.remove(projection)
+        for partition in self._partitions:
+            for copy in partition.projections:
+                if isinstance(copy, SpikeInput):
+                    copy.source.readers.remove(copy)
+
+
+def _with_copies(groups: dict[NeuronState, list[Partition]], tasks: str) -> list[tuple[Any, list[Any]]]:
+    """The struct of each of the populations' `tasks`, and the partitions' copies of it."""
+    return [
+        (struct, [getattr(partition.neurons, tasks).tasks[number][1] for partition in group])
+        for neurons, group in groups.items()
+        for number, (_, struct) in enumerate(getattr(neurons, tasks).tasks)
+    ]
 
 
 def _cut(neurons: NeuronState, partitions: int) -> list[Partition]:

@@ -8,8 +8,8 @@ from spikesim.engine.threads.partition import ThreadedStage, count_partitions
 from spikesim.support.threads import Autotuner
 
 LONG_CALL = 0.001  # seconds; handing a shorter call to threads costs more than it saves
-# Seconds of long calls on one thread before threads are tried: ten times what it takes to partition the neurons.
-_WARM_UP, _WARM_UP_PER_NEURON = 0.03, 3e-7
+# Seconds of long calls on one thread before threads are tried: ten times what it takes to partition the stage.
+_WARM_UP, _WARM_UP_PER_NEURON, _WARM_UP_PER_SYNAPSE = 0.03, 3e-7, 3e-8
 
 
 class StageRunner:
@@ -18,13 +18,16 @@ class StageRunner:
         self._threaded: ThreadedStage | None = None
         partitions = sum(count_partitions(neurons, threads) for neurons in stage.populations)
         self._divisible = threads > 1 and partitions > 1 and stage.link_delay.all()
-        self._tuner = Autotuner(_WARM_UP + _WARM_UP_PER_NEURON * sum(each.buffer.size for each in stage.populations))
+        neurons = sum(each.buffer.size for each in stage.populations)
+        synapses = sum(each.listed_synapses for each in stage.projections)
+        self._tuner = Autotuner(_WARM_UP + _WARM_UP_PER_NEURON * neurons + _WARM_UP_PER_SYNAPSE * synapses)
         self._was_long = False
 
     def advance(self, until: int) -> None:
         stage = self.stage
-        # Samplers, and rules with hooks for each synapse, see a population whole.
-        if not self._divisible or any(neurons.rules.tasks or neurons.samplers.tasks for neurons in stage.populations):
+        # Changes to a shared weight must be made in order.
+        learning = (projection for neurons in stage.populations for _, projection in neurons.rules.tasks)
+        if not self._divisible or any(projection.shares_weights for projection in learning):
             stage.advance(until)
             return
         threaded = self._tuner.threaded and self._was_long
