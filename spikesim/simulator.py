@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any, overload
 
@@ -17,6 +17,8 @@ from spikesim.engine.monitors.monitor import Monitor, SynapseMonitor, TraceMonit
 from spikesim.engine.output import Kept, RunOutput
 from spikesim.engine.queue import NEVER
 from spikesim.engine.run_loop import RunLoop
+from spikesim.engine.run_loop import Stats as Stats
+from spikesim.engine.sample_runner import SampleRunner
 from spikesim.engine.saved_state import SavedState
 from spikesim.engine.synapses.projection import Projection
 from spikesim.engine.variables import ConnectionVariables, NeuronVariables
@@ -27,15 +29,6 @@ from spikesim.network.population import Group, Slice
 from spikesim.support import checks, limits
 from spikesim.support.checks import Array
 from spikesim.units import MAX_TIME, to_us
-
-
-@dataclass(frozen=True)
-class Stats:
-    """Counts since the start, or the last reset."""
-
-    events: int
-    spikes: Mapping[str, int]
-    synaptic_operations: int
 
 
 class Simulator:
@@ -118,9 +111,7 @@ class Simulator:
         while (horizon := self._input.horizon) < (NEVER if end is None else end):
             self._loop.advance(horizon, output, progress)
             self._input.pull()
-        if end is None:
-            end = self._loop.run_out(max(self._input.last.values(), default=-NEVER) + 1, output, progress)
-        self._loop.advance(min(end, MAX_TIME), output, progress)
+        self._loop.finish(end, self._input.last, output, progress)
         return output.raster()
 
     def feed(
@@ -224,9 +215,7 @@ class Simulator:
     @property
     def stats(self) -> Stats:
         """The input `events`, the `spikes` by population and the `synaptic_operations` since the start or a reset."""
-        spikes = {name: self._loop.readers[name].count for name in self.net.populations}
-        events = sum(self._loop.readers[name].count for name in self.net.inputs)
-        return Stats(events, spikes, self._circuit.synaptic_operations)
+        return self._loop.stats
 
     @property
     def learning(self) -> bool:
@@ -308,6 +297,17 @@ class Simulator:
                 twin._circuit.set_rules(twin._projection(link), rules)
         twin._circuit.link_kernels()
         return twin
+
+    def sample_runner(self, keep: Sequence[str] = (), final: str | None = None) -> SampleRunner:
+        """The engine's way to run many samples from rest, for a network with one input and one thread.
+
+        Args:
+            keep: The inputs and populations whose spikes are wanted.
+            final: The population whose potentials are wanted at the end of each sample.
+        """
+        runner = SampleRunner(self._circuit, self._input, self._loop, self.reset)
+        runner.kept, runner.final = self._kept(keep), final
+        return runner
 
     def capture(self) -> dict[str, Array]:
         """The running state as arrays. With `network()` and `monitors`, it is all that `save_checkpoint` stores."""

@@ -233,6 +233,19 @@ class Circuit:
     def sources(self) -> list[InputSource]:
         return [*self.projections.values(), *(drive for _, drive in self.drives)]
 
+    @property
+    def needs_python(self) -> bool:
+        """Whether `reset` and `begin` do more than assign values, as they do for rules, drives and unequal delays."""
+        restarts = (
+            link.rule or type(each).restart is not Projection.restart for link, each in self.projections.items()
+        )
+        return bool(self.drives or self.currents or any(restarts) or any(n.learns for n in self.populations.values()))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether nothing has happened that only `reset` can undo."""
+        return not (self._failure or any(neurons.least_motion for neurons in self.populations.values()))
+
     def add_reader(self) -> None:
         """Call it when a spike buffer has gained one."""
         self._at_rest = None
@@ -271,10 +284,14 @@ class Circuit:
                 try:
                     runner.advance(until)
                 except KernelError:
-                    self._failure = runner.abandon().failure()
-                    raise RunError(self._failure) from None
+                    raise self.failure_of(self._runners.index(runner)) from None
             until = min(until, runner.stage.reached)
         self.now = until
+
+    def failure_of(self, stage: int) -> RunError:
+        """After this stage's kernel has failed. Nothing can run again before a reset."""
+        self._failure = self._runners[stage].abandon().failure()
+        return RunError(self._failure)
 
     def _require_sound(self) -> None:
         if self._failure:

@@ -58,7 +58,7 @@ def _columns(chunk: Chunk, target: Input) -> tuple[Array, Array]:
     )
 
 
-def _is_astray(spike: int, t: Array, index: Array, size: int) -> bool:
+def is_astray(spike: int, t: Array, index: Array, size: int) -> bool:
     before = spike - 1
     out_of_order = (t[spike] < t[before]) | ((t[spike] == t[before]) & (index[spike] < index[before]))
     return out_of_order | (index[spike] < 0) | (index[spike] >= size)
@@ -66,13 +66,24 @@ def _is_astray(spike: int, t: Array, index: Array, size: int) -> bool:
 
 @compiled
 def _any_astray(t: Array, index: Array, size: int) -> int:
-    return (len(t) > 0 and not 0 <= index[0] < size) or simd(_is_astray, 1, len(t), (t, index, size))
+    return (len(t) > 0 and not 0 <= index[0] < size) or simd(is_astray, 1, len(t), (t, index, size))
+
+
+def _suit_kernels(t: Array, index: Array) -> bool:
+    return t.dtype == np.int64 and index.dtype == np.int32 and t.ndim == 1 and t.shape == index.shape
+
+
+def is_plain(chunk: Chunk) -> bool:
+    """Whether it is `Spikes` whose arrays a kernel can read, and check, as they are."""
+    if type(chunk) is not Spikes or not (type(chunk.t) is type(chunk.index) is np.ndarray):
+        return False
+    return _suit_kernels(chunk.t, chunk.index) and chunk.t.flags.c_contiguous and chunk.index.flags.c_contiguous
 
 
 def as_spikes(chunk: Chunk, target: Input) -> Spikes:
     """A chunk, checked and sorted. Even `Spikes` are looked at, as their arrays may have been changed."""
     t, index = _columns(chunk, target)
-    if t.dtype == np.int64 and index.dtype == np.int32 and t.shape == index.shape == (t.size,):
+    if _suit_kernels(t, index):
         t, index = np.ascontiguousarray(t), np.ascontiguousarray(index)
         if not _any_astray(t, index, target.size):
             return Spikes.presorted(t, index)
@@ -84,7 +95,7 @@ class InputQueue:
     """Takes input into a circuit's spike buffers, and starts its clock."""
 
     def __init__(self, circuit: Circuit, inputs: Mapping[str, Input]) -> None:
-        self._circuit, self._inputs = circuit, inputs
+        self._circuit, self.inputs = circuit, inputs
         self.clear()
 
     def clear(self) -> None:
@@ -103,7 +114,7 @@ class InputQueue:
     def add(self, chunks: Mapping[str, Chunk], start: int | None = None) -> None:
         """Take all of `chunks` or, if one is refused, none."""
         circuit = self._circuit
-        converted = {name: as_spikes(chunk, self._inputs[name]) for name, chunk in chunks.items()}
+        converted = {name: as_spikes(chunk, self.inputs[name]) for name, chunk in chunks.items()}
         converted = {name: spikes for name, spikes in converted.items() if len(spikes)}
         if circuit.started and start not in (None, circuit.start):
             raise InputError(f"the clock has already started, at {circuit.start} us; call reset() to start anew")

@@ -1,6 +1,7 @@
 """Advances a circuit, and between kernel calls hands its spikes and readings on."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from math import inf
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from spikesim.engine import checkpoint
 from spikesim.engine.circuit import Circuit
-from spikesim.engine.monitors.monitor import Monitor
+from spikesim.engine.monitors.monitor import Monitor, TraceMonitor
 from spikesim.engine.output import RunOutput
 from spikesim.engine.queue import NEVER
 from spikesim.engine.saved_state import SavedState
@@ -17,6 +18,15 @@ from spikesim.support.checks import Array
 from spikesim.units import MAX_TIME
 
 Progress = Callable[[int], object] | None
+
+
+@dataclass(frozen=True)
+class Stats:
+    """Counts since the start, or the last reset."""
+
+    events: int
+    spikes: Mapping[str, int]
+    synaptic_operations: int
 
 
 class RunLoop:
@@ -37,6 +47,25 @@ class RunLoop:
         for reader in self.readers.values():
             reader.cursor = 0
             reader.restart(0)
+
+    @property
+    def stats(self) -> Stats:
+        spikes = {name: self.readers[name].count for name in self._circuit.populations}
+        events = sum(reader.count for name, reader in self.readers.items() if name not in spikes)
+        return Stats(events, spikes, self._circuit.synaptic_operations)
+
+    def take_up(self) -> None:
+        """A kernel has begun this run, and its traces with it."""
+        self._monitoring = True
+        for monitor in self.monitors:
+            if not isinstance(monitor, TraceMonitor):
+                monitor.restart(self._circuit.start, self._circuit.start)
+
+    def finish(self, end: int | None, last: Mapping[str, int], output: RunOutput, progress: Progress = None) -> None:
+        """Advance to `end` or, without one, until the `last` input has crossed the network."""
+        if end is None:
+            end = self._run_out(max(last.values(), default=-NEVER) + 1, output, progress)
+        self.advance(min(end, MAX_TIME), output, progress)
 
     def advance(self, until: int, output: RunOutput, progress: Progress = None) -> None:
         circuit, monitors = self._circuit, self.monitors if self._circuit.started else []
@@ -59,7 +88,7 @@ class RunLoop:
             if circuit.now >= until:
                 return
 
-    def run_out(self, end: int, output: RunOutput, progress: Progress) -> int:
+    def _run_out(self, end: int, output: RunOutput, progress: Progress) -> int:
         """Let each population in turn fire off what input before `end` leaves it with, and give the end of the run."""
         circuit = self._circuit
         for name in circuit.bursting if circuit.started else ():

@@ -53,7 +53,7 @@ class Stage(Struct):
         )
         self.populations, self.projections = populations, projections
         self.reached = 0  # every microsecond before this is done
-        self._kernel = compile_kernel(run_stage, self, {})
+        self.kernel = compile_kernel(run_stage, self, {})
         self.link()
 
     def link(self) -> None:
@@ -70,13 +70,17 @@ class Stage(Struct):
 
     def advance(self, until: int) -> None:
         """Simulate towards `until`, for a bounded amount of work."""
+        self.reserve()
+        self.reached = self.kernel(self, until)
+
+    def reserve(self) -> None:
+        """Make room for a call of the kernel."""
         for neurons in self.populations:
             neurons.spikes.reserve(neurons.buffer.size + SPIKES_PER_CALL)
             for _, tape in neurons.tape.tasks[:1]:
                 tape.reserve()
         for projection in self.projections:
             projection.reserve()
-        self.reached = self._kernel(self, until)
 
 
 def run_stage(stage: Stage, until: int) -> int:

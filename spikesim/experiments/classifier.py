@@ -1,8 +1,9 @@
 """Shows samples to a network that no longer learns, and names their classes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import cached_property, partial
+from itertools import starmap
 from math import nan
 from typing import Any, ClassVar
 
@@ -17,17 +18,19 @@ from spikesim.data.raster import Raster
 from spikesim.data.spikes import Spikes
 from spikesim.data.targets import Timeline, values_of
 from spikesim.dataset import Dataset, Sample, as_dataset
+from spikesim.engine.sample_kernel import MOST_SAMPLES
+from spikesim.engine.sample_runner import Request, Response, SampleRunner
 from spikesim.errors import InputError
 from spikesim.experiments.evaluation import Evaluation, Regression, time_of_decision
 from spikesim.experiments.samples.preprocessing import Preprocessing
 from spikesim.experiments.samples.presentation import (
     SAMPLES_AT_ONCE,
     Presentation,
-    presentations,
     require_fit,
     run_length,
     span_of,
     stimulus,
+    turns,
 )
 from spikesim.network import Network
 from spikesim.network.monitors import Trace
@@ -35,10 +38,12 @@ from spikesim.network.population import Input, Population
 from spikesim.simulator import Simulator, Stats
 from spikesim.support import checks
 from spikesim.support.checks import Array, Shape
+from spikesim.support.limits import thread_count
 from spikesim.support.threads import Workers
 from spikesim.units import us
 
 READOUT = "readout"  # the name of its monitor
+_NO_SPIKES = Spikes.presorted(np.empty(0, np.int64), np.empty(0, np.int32))
 
 
 def notes_of(network: Network) -> dict[str, Any]:
@@ -134,12 +139,14 @@ class Classifier:
         self.votes: Array = np.arange(self.output.size)  # each output neuron's class, or -1
         sim = Simulator(network, threads=1)
         sim.learning = False
+        self._rest = sim.get(self.output.name, "v")
         watch = partial(with_readout_monitor, output=self.output, decoder=self.decoder)
         self._workers = Workers(watch(sim), lambda: watch(sim.twin()), threads)
+        self._runners: dict[Simulator, SampleRunner] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle has all but the simulators, which are built anew."""
-        state = {name: value for name, value in vars(self).items() if name != "_workers"}
+        state = {name: value for name, value in vars(self).items() if name not in ("_workers", "_runners")}
         return partial(type(self), threads=self._threads), (self.network, self.encoder, self.decoder), state
 
     @property
@@ -184,18 +191,25 @@ class Classifier:
         Returns:
             The class's number (-1 for none) or the real values, and the confidence.
         """
-        sim, decoder = self._workers.all[0], self.decoder
-        sim.reset()
-        rest = sim.get(self.output.name, "v")
-        answer, raster, stats = self._answer(sim, Presentation(sample, None, np.random.default_rng(self.seed)))
-        if unless_silent and self.has_classes and not any(stats.spikes.values()):
+        return self.classify_each([sample], unless_silent)[0]
+
+    def classify_each(self, samples: Sequence[Events | Spikes], unless_silent: bool = False) -> list[tuple[Any, float]]:
+        """`classify` for several samples, which threads share."""
+
+        def classify(sim: Simulator, group: Sequence[Events | Spikes]) -> list[tuple[Any, float]]:
+            shown = [Presentation(sample, None, np.random.default_rng(self.seed)) for sample in group]
+            return [self._with_confidence(*each, unless_silent) for each in self._respond(sim, shown)]
+
+        return self._workers.map_groups(classify, samples)
+
+    def _with_confidence(self, answer: Any, response: Response, unless_silent: bool) -> tuple[Any, float]:
+        if unless_silent and self.has_classes and not any(response.stats.spikes.values()):
             return NO_ANSWER, nan
-        if isinstance(decoder, Readout):
-            return answer, self.confidence(answer, decoder.outputs(sim.monitors[READOUT].values)[-1])
-        votes = self.votes[raster[self.output.name].index]
+        if isinstance(self.decoder, Readout):
+            return answer, self.confidence(answer, self.decoder.outputs(response.readings[0])[-1])
+        votes, rest = self.votes[response.spikes[self.output.name].index], self._rest
         counts = np.bincount(votes[votes >= 0], minlength=self.classes)
-        rise = (sim.get(self.output.name, "v") - rest) / self.gap(rest)
-        return answer, self.confidence(answer, self.drive(counts, rise))
+        return answer, self.confidence(answer, self.drive(counts, (response.potentials - rest) / self.gap(rest)))
 
     def gap(self, rest: Array) -> Array:
         """How far each output neuron's threshold is above its potential at `rest`."""
@@ -241,7 +255,7 @@ class Classifier:
             if isinstance(samples, Events | Spikes) or not hasattr(samples, "__len__"):
                 raise InputError("predict takes a sequence of samples: for one, write predict([sample])")
             samples = self._fitted((samples, np.zeros(len(samples), int))) if len(samples) else None
-        answers = [answer[0] for answer in self._answers(samples)] if samples else []
+        answers = [answer for answer, _ in self._answers(samples)] if samples else []
         if self.over_time:
             return np.fromiter((Timeline(each.t, self.named(each.values)) for each in answers), object)
         return self.named(np.array(answers, np.int64 if self.has_classes else None))
@@ -262,7 +276,7 @@ class Classifier:
         if (data.over_time, data.has_classes) != (self.over_time, self.has_classes):
             raise InputError(f"{data} has another kind of target than the network was trained for")
         names = self._classes_with(data) if self.has_classes else self.class_names
-        answers, times, stats, lengths = zip(*self._answers(data, progress), strict=True)
+        answers, times, stats, lengths = zip(*starmap(self._figures, self._answers(data, progress)), strict=True)
         labels, decided = data.labels, [time for time in times if time is not None]
         if data.over_time:
             known, wanted = zip(*(target.at(each.t) for target, each in zip(labels, answers, strict=True)), strict=True)
@@ -307,36 +321,55 @@ class Classifier:
             )
         return np.append(names, unknown) if len(unknown) else names
 
-    def _answers(self, data: Dataset, progress: Callable[[int], object] | None = None) -> Iterator[Any]:
-        data = self.preprocessing.dataset(data)
-        require_fit(data, self.encoder, self.input.shape)
-        for first in range(0, len(data), SAMPLES_AT_ONCE):
-            last = min(first + SAMPLES_AT_ONCE, len(data))
-            for answer, raster, stats in self._workers.map(
-                self._answer, presentations(data, range(first, last), self.seed)
-            ):
-                spikes = raster[self.output.name]
-                lead = (
-                    time_of_decision(self.votes[spikes.index], spikes.t, answer)
-                    if len(spikes) and not isinstance(self.decoder, Readout)
-                    else None
-                )
-                yield answer, None if lead is None else lead - raster.start, stats, raster.stop - raster.start
+    def _answers(
+        self, data: Dataset, progress: Callable[[int], object] | None = None
+    ) -> Iterator[tuple[Any, Response]]:
+        require_fit(self.preprocessing.dataset(data), self.encoder, self.input.shape)
+        done, most = 0, max(SAMPLES_AT_ONCE, MOST_SAMPLES * thread_count(self._threads))
+        for turn in turns(data, self.seed, most, lambda sample, _: self.preprocessing(sample)):
+            yield from self._workers.map_groups(self._respond, turn)
             if progress:
-                progress(last)
+                progress(done := done + len(turn))
 
-    def _answer(self, sim: Simulator, presentation: Presentation) -> tuple[Any, Raster, Stats]:
-        (sample, rng), readout = presentation.draw(), self.decoder
-        if not isinstance(readout, Readout):
-            raster = self.present(sim, sample, rng)
-            return self.decide(sim, raster[self.output.name]), raster, sim.stats
+    def _figures(self, answer: Any, response: Response) -> tuple[Any, int | None, Stats, int]:
+        """The answer, the time until it led, the counts, and the length of the run."""
+        spikes, lead = response.spikes[self.output.name], None
+        if len(spikes) and not isinstance(self.decoder, Readout):
+            lead = time_of_decision(self.votes.take(spikes.index), spikes.t, answer)
+        return answer, None if lead is None else lead - response.start, response.stats, response.stop - response.start
+
+    def _respond(self, sim: Simulator, shown: Sequence[Presentation]) -> list[tuple[Any, Response]]:
+        """The answer to each sample, and what the network did."""
+        name, decoder, own = self.output.name, self.decoder, type(self)
+        if not isinstance(decoder, Readout) and (own.present, own.decide) != (Classifier.present, Classifier.decide):
+            return [self._respond_in_own_way(sim, each) for each in shown]
+        if sim not in self._runners:
+            self._runners[sim] = sim.sample_runner([name], None if isinstance(decoder, Readout) else name)
+        responses = self._runners[sim].run([self._request(each) for each in shown])
+        if isinstance(decoder, Readout):
+            return [(_read_out(decoder, each), each) for each in responses]
+        return [(decoder.decode(each.spikes[name], self.output.size, each.potentials), each) for each in responses]
+
+    def _request(self, presentation: Presentation) -> Request:
+        sample, rng = presentation.draw()
         spikes, duration = stimulus(sample, self.encoder, rng)
-        start, duration = span_of(spikes, duration, readout, presentation.label)
-        sim.reset()
-        raster = sim.run(spikes, start=start, duration=duration, keep=[self.output.name])
-        monitor = sim.monitors[READOUT]
-        answers = readout.answers(readout.outputs(monitor.values))
-        return Timeline(monitor.t, answers) if readout.over_time else answers[0], raster, sim.stats
+        if isinstance(self.decoder, Readout):
+            start, duration = span_of(spikes, duration, self.decoder, presentation.label)
+            return Request(spikes, start // us, duration // us)
+        return Request(spikes, None, None if run_length(sample, duration) is None else duration // us)
+
+    def _respond_in_own_way(self, sim: Simulator, presentation: Presentation) -> tuple[Any, Response]:
+        """For a subclass whose `present` or `decide` works on the simulator."""
+        raster, name = self.present(sim, *presentation.draw()), self.output.name
+        answer, spikes = self.decide(sim, raster[name]), {name: raster[name]}
+        return answer, Response(_NO_SPIKES, raster.start, raster.stop, spikes, [], sim.get(name, "v"), sim.stats, [])
+
+
+def _read_out(readout: Readout, response: Response) -> Any:
+    answers = readout.answers(readout.outputs(response.readings[0]))
+    if readout.over_time:
+        return Timeline(np.arange(response.start, response.stop, readout.period // us), answers)
+    return answers[0]
 
 
 def fitted_dataset(data: Any, target: Input | Shape) -> Dataset:

@@ -95,6 +95,8 @@ class Eligibility:
         """The new trace of one variable of each population in `seed`."""
         sweep = self._sweep
         sweep.rewind()
+        for population in sweep.populations.values():
+            population.tape.log.adjoint.fill(0)
         for name, variable in seed.items():
             sweep.populations[name].write(adjoint(variable), 1)
         sweep.run()

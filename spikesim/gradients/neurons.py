@@ -22,11 +22,11 @@ class BackwardPopulation(Struct):
     stepped: Struct  # those of them that a step assigns to
     jumped: Struct
     potentials: Array  # the adjoint of v
-    update: int  # the updates, spikes and errors from these on are done
+    update: int  # the updates and spikes from these on are done
     spike: int
-    error: int
-    error_times: Array
-    errors: Array  # the derivative of the loss by v at those times, as [time, slot]
+    errors: Array  # the derivative of the loss by v at each time that it was sampled, as [time, slot]
+    first_error: int  # the rows of the sample that is being swept
+    last_error: int
     span: Array
     projections: TaskList
 
@@ -49,15 +49,15 @@ class BackwardPopulation(Struct):
             potentials=own[adjoint("v")],
             update=0,
             spike=0,
-            error=0,
-            error_times=np.empty(0, np.int64),
             errors=np.empty(0, dtype),
+            first_error=0,
+            last_error=0,
             span=np.zeros(2, np.int64),
             projections=TaskList([]),
         )
         self.equations, self.by_slot, self._neurons, self._fixed = equations, own, neurons, fixed
         self.set_constants(constants)
-        self._temporary = [column for name, column in own.items() if not name.startswith((gradient(""), PULL))]
+        self.adjoints = [column for name, column in own.items() if not name.startswith((gradient(""), PULL))]
         self.kernel = compile_kernel(_back_one_update, self, equations.formulas)
 
     def set_constants(self, constants: dict[str, Any]) -> None:
@@ -75,8 +75,7 @@ class BackwardPopulation(Struct):
     def write(self, name: str, values: Any) -> None:
         self.by_slot[name][:] = self._neurons.buffer.to_slots(np.asarray(values))
 
-    def set_errors(self, t: Array, errors: Array) -> None:
-        self.error_times, self.error = t, len(t)
+    def set_errors(self, errors: Array) -> None:
         self.errors = np.ascontiguousarray(self._neurons.buffer.to_slots(errors), self._neurons.dtype)
 
     def arrivals_of(self, receptor: int) -> dict[str, Array]:
@@ -85,14 +84,6 @@ class BackwardPopulation(Struct):
         time = self.by_slot.get(by_time(receptor), weight[:0])
         spike = time if isinstance(self.equations.spike, Exact) else weight
         return {"span": self.span, "by_weight": weight, "by_time": time, "by_spike": spike}
-
-    def rewind(self) -> None:
-        """Stand at the end, with no adjoint."""
-        log = self.tape.log
-        for column in self._temporary:
-            column.fill(0)
-        log.adjoint[: log.size] = 0
-        self.update, self.spike, self.error = self.tape.updates, log.size, 0
 
 
 def _add_error(slot: int, potentials: Array, errors: Array, first: int) -> None:
@@ -118,13 +109,14 @@ def _back_one_update(population: BackwardPopulation, act: int) -> int:
     tape, size = population.tape, population.tape.neurons.buffer.size
     if act:
         population.update = update = population.update - 1
-        t, start = tape.times[update], tape.neurons.start
-        before = tape.times[update - 1] if update else tape.origin
-        if population.error and population.error_times[population.error - 1] == t:
-            population.error -= 1
-            simd(_add_error, 0, size, (population.potentials, population.errors, population.error * size))
+        t, start = tape.times[update], tape.start
+        before = tape.times[update - 1] if update > tape.first else tape.origin
+        if tape.every and (t - start) % tape.every == 0:
+            row = population.first_error + (t - tape.origin - 1) // tape.every
+            if row < population.last_error:
+                simd(_add_error, 0, size, (population.potentials, population.errors, row * size))
         last = first = population.spike
-        while first and tape.log.t[first - 1] == t:
+        while first > tape.log.first and tape.log.t[first - 1] == t:
             first -= 1
         simd(_jump, first, last, (population, (t - start) / 1000))
         population.spike = first
@@ -132,5 +124,5 @@ def _back_one_update(population: BackwardPopulation, act: int) -> int:
         simd(_step, 0, size, (population, update * size, (t - start) / 1000, elapsed))
         population.span[0], population.span[1] = before, t
         for projection in range(len(population.projections.due)):
-            run_task(population.projections, projection, int(update == 0))
-    return tape.times[population.update - 1] if population.update else -NEVER
+            run_task(population.projections, projection, int(update == tape.first))
+    return tape.times[population.update - 1] if population.update > tape.first else -NEVER

@@ -1,17 +1,22 @@
 """One sweep back in time over a recorded run. It serves every gradient rule."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from spikesim.engine.copies import Assignment, Copies, make_copies
 from spikesim.engine.queue import NEVER
+from spikesim.engine.sample_kernel import MOST_SAMPLES
 from spikesim.engine.tasks import TaskList, run_task
 from spikesim.gradients.equations import Equations, adjoint, gradient
 from spikesim.gradients.neurons import BackwardPopulation
 from spikesim.gradients.synapses import BackwardProjection
 from spikesim.gradients.tape import SpikeLog
-from spikesim.jit import aligned_zeros, compile_kernel
+from spikesim.jit import Struct, aligned_zeros, compile_kernel
+from spikesim.jit.intrinsics import simd
 from spikesim.network import Connection
 from spikesim.network.population import Population
 from spikesim.simulator import Simulator
@@ -30,6 +35,14 @@ class Plan:
     weights: Collection[int]
     delays: Collection[int]
     passes: Collection[int]  # the connections that errors go back through
+
+
+class Record(NamedTuple):
+    """One of the samples on record."""
+
+    start: int
+    bounds: list[int]  # the values of `Sweep.bounds` after it
+    errors: int  # its rows of the readout's errors
 
 
 class Sweep:
@@ -65,9 +78,36 @@ class Sweep:
                 if isinstance(about.initial, str) and about.initial in population.equations.learned
                 if variable not in group.initial
             ]
-        self._members = TaskList([(each.kernel, each) for each in reversed(self.populations.values())])
-        self._kernel = compile_kernel(_sweep, self._members, {})
-        self._is_first = True
+        self._link()
+        self.clear()
+
+    def _link(self) -> None:
+        """A row of `_table` has all that the sweep of one sample begins with."""
+        tapes = [each.tape for each in self.populations.values()]
+        self.bounds = [each.word("updates") for each in tapes] + [each.word("size") for each in self.logs.values()]
+        firsts = [each.word("first") for each in (*tapes, *self.logs.values())]
+        self._table = table = np.zeros((MOST_SAMPLES, 2 * len(firsts) + 3 + len(tapes)), np.int64)
+        columns = [table[:, k : k + 1] for k in range(table.shape[1])]
+        lasts = dict(zip([*tapes, *self.logs.values()], columns[len(firsts) :], strict=False))
+        start, first_error, last_error, *origins = columns[2 * len(firsts) :]
+        copies: list[Assignment] = list(zip(firsts, columns, strict=False))
+        for each, origin in zip(self.populations.values(), origins, strict=True):
+            own = {"update": lasts[each.tape], "spike": lasts[each.tape.log]}
+            own |= {"first_error": first_error, "last_error": last_error}
+            copies += [(each.word(name), column) for name, column in own.items()]
+            copies += [(each.tape.word("start"), start), (each.tape.word("origin"), origin)]
+        copies += [(back.word("cursor"), lasts[back.log]) for back in self.projections.values() if not back.is_delayed]
+        starts = [Struct(total=total, at_start=at_start) for total, at_start in self._starts]
+        self._job: Any = Struct(
+            members=TaskList([(each.kernel, each) for each in reversed(self.populations.values())]),
+            begin=Copies(copies),
+            clear=Copies((column, 0) for each in self.populations.values() for column in each.adjoints),
+            starts=TaskList([(compile_kernel(_add_start, each, {}), each) for each in starts]),
+            from_rest=1,
+        )
+        self._kernel = compile_kernel(_sweep, self._job, {})
+        self._delayed = [back for back in self.projections.values() if back.is_delayed]
+        self.most_samples = 1 if self._delayed else MOST_SAMPLES  # on record at once
 
     def sample_potentials(self, name: str, every: timedelta) -> None:
         """Errors will be given for the potentials of this population, at these times."""
@@ -94,35 +134,50 @@ class Sweep:
             values.fill(0)
         return taken
 
+    def clear(self) -> None:
+        """Drop the record."""
+        self._origins: list[int] = []  # of each population, if the record does not begin at rest
+        for word in self.bounds:
+            word[0] = 0
+
     def reset(self) -> None:
-        """Begin a sample."""
+        """Begin a sample that is run on `sim` itself."""
         self.sim.reset()
-        self._is_first = True
+        self.clear()
         for population in self.populations.values():
-            population.tape.clear()
-        for name in self.sim.net.inputs:
-            self.logs[name].size = 0
+            if population.tape.every:
+                population.tape.neurons.update_all_at = 0
 
     def rewind(self) -> None:
-        """Clear the adjoints. Then give the errors, and `run`."""
-        for population in self.populations.values():
-            population.rewind()
-            if self._is_first:
-                population.tape.origin = self.sim.circuit.start - 1
-        for projection in self.projections.values():
-            projection.rewind()
+        """Clear the adjoints of the state. Then give the errors, and `run`."""
+        self._job.clear.make()
 
-    def run(self) -> None:
-        self._kernel(self._members)
-        for total, at_start in self._starts if self._is_first else ():
-            total += at_start
+    def run(self, errors: int = 0) -> None:
+        """Sweep the run of `sim` itself, for which this many rows of errors were given."""
+        self._run([Record(self.sim.circuit.start, [int(word[0]) for word in self.bounds], errors)], -1)
+
+    def run_samples(self, samples: Sequence[Record]) -> None:
+        """Sweep each of the samples on record, from adjoints of 0."""
+        self._run(samples, len(samples))
+
+    def _run(self, samples: Sequence[Record], argument: int) -> None:
+        firsts, first_error, count = [0] * len(self.bounds), 0, len(self.populations)
+        for row, (start, lasts, errors) in enumerate(samples):
+            origins = self._origins or [start - 1] * count
+            self._table[row] = [*firsts, *lasts, start, first_error, first_error + errors, *origins]
+            firsts, first_error = lasts, first_error + errors
+        for back in self._delayed:
+            back.sort_arrivals()
+        self._job.from_rest = not self._origins
+        self._kernel(self._job, argument)
 
     def forget(self) -> None:
         """Drop the record, but for spikes that have yet to arrive. The next sweep ends here."""
-        self._is_first, earliest = False, dict.fromkeys(self.logs, NEVER)
+        earliest = dict.fromkeys(self.logs, NEVER)
         for population in self.populations.values():
             tape = population.tape
             tape.origin, tape.updates = int(tape.times[tape.updates - 1]) if tape.updates else tape.origin, 0
+        self._origins = [each.tape.origin for each in self.populations.values()]
         for link in self.projections:
             since = self.populations[link.post.name].tape.origin - link.delay_range_us()[1]
             earliest[link.pre.name] = min(earliest[link.pre.name], since + 1)
@@ -130,7 +185,27 @@ class Sweep:
             log.forget(earliest[name])
 
 
-def _sweep(members: TaskList, _: int) -> int:
+def _add_item(slot: int, total: Array, at_start: Array) -> None:
+    total[slot] += at_start[slot]
+
+
+def _add_start(pair: Any, _: int) -> int:
+    return simd(_add_item, 0, len(pair.total), (pair.total, pair.at_start))
+
+
+def _sweep(job: Any, samples: int) -> int:
+    """The last sample first. With -1 there is one, and its adjoints are left as they were given."""
+    for sample in range(abs(samples) - 1, -1, -1):
+        if samples > 0:
+            make_copies(job.clear, 0)
+        make_copies(job.begin, sample)
+        _sweep_sample(job.members)
+        for start in range(len(job.starts.due) * job.from_rest):
+            run_task(job.starts, start, 0)
+    return 0
+
+
+def _sweep_sample(members: TaskList) -> None:
     """Always the latest update that is left. Of those in one microsecond, the one furthest downstream."""
     for member in range(len(members.due)):
         members.due[member] = run_task(members, member, 0)
@@ -139,5 +214,5 @@ def _sweep(members: TaskList, _: int) -> int:
         for member in range(1, len(members.due)):
             latest = member if members.due[member] > members.due[latest] else latest
         if members.due[latest] == -NEVER:
-            return 0
+            return
         members.due[latest] = run_task(members, latest, 1)

@@ -44,26 +44,24 @@ class BackwardProjection(Struct):
         arrivals = {name: np.empty(0, np.int64) for name in ("sent", "spike", "axon")}
         fields = {"feedback": projection.weights, **arrivals, **gradients, **target}
         super().__init__(projection=projection, log=log, cursor=0, **fields)
-        self.passes, self._delayed = passes, isinstance(projection, DelayedProjection)
-        loops = SparseProjection.loops if self._delayed else projection.loops
-        hooks = {"each_run": loops["each_run"], "DELAYED": self._delayed}
+        self.passes, self.is_delayed = passes, isinstance(projection, DelayedProjection)
+        loops = SparseProjection.loops if self.is_delayed else projection.loops
+        hooks = {"each_run": loops["each_run"], "DELAYED": self.is_delayed}
         self.kernel = compile_kernel(_arrivals, self, hooks | {"WEIGHTS": weights, "DELAYS": delays, "PASSES": passes})
 
-    def rewind(self) -> None:
-        """Stand after the last arrival."""
+    def sort_arrivals(self) -> None:
+        """For unequal delays: list the arrivals of the one sample on record, and stand after the last."""
         projection: Any = self.projection
-        self.cursor = self.log.size
-        if self._delayed:
-            spikes = np.arange(self.log.size) if self.passes else np.flatnonzero(self.log.fired[: self.log.size])
-            sources = projection.pooled[self.log.index[spikes]] if len(projection.pooled) else self.log.index[spikes]
-            spikes, sources = spikes[sources >= 0], sources[sources >= 0]
-            first = projection.first_axon[sources].astype(np.int64)
-            counts = projection.first_axon[sources + 1] - first
-            axon = np.arange(counts.sum()) + np.repeat(first - (np.cumsum(counts) - counts), counts)
-            spike = np.repeat(spikes, counts)
-            sent = self.log.t[spike] + projection.lag[axon]
-            order = np.argsort(sent, kind="stable")
-            self.sent, self.spike, self.axon, self.cursor = sent[order], spike[order], axon[order], len(order)
+        spikes = np.arange(self.log.size) if self.passes else np.flatnonzero(self.log.fired[: self.log.size])
+        sources = projection.pooled[self.log.index[spikes]] if len(projection.pooled) else self.log.index[spikes]
+        spikes, sources = spikes[sources >= 0], sources[sources >= 0]
+        first = projection.first_axon[sources].astype(np.int64)
+        counts = projection.first_axon[sources + 1] - first
+        axon = np.arange(counts.sum()) + np.repeat(first - (np.cumsum(counts) - counts), counts)
+        spike = np.repeat(spikes, counts)
+        sent = self.log.t[spike] + projection.lag[axon]
+        order = np.argsort(sent, kind="stable")
+        self.sent, self.spike, self.axon, self.cursor = sent[order], spike[order], axon[order], len(order)
 
 
 def _add(k: int, link: BackwardProjection, first: int, slot: int) -> None:
@@ -84,7 +82,8 @@ def _arrivals(link: BackwardProjection, is_last: int) -> int:
     link.weight_gradient.is_stored = 0
     sent = link.sent if DELAYED else log.t
     earliest, latest = link.span[0] - projection.delay, link.span[1] - projection.delay
-    while cursor and sent[cursor - 1] > earliest:
+    first = 0 if DELAYED else log.first
+    while cursor > first and sent[cursor - 1] > earliest:
         cursor -= 1
         spike = link.spike[cursor] if DELAYED else cursor
         axon = link.axon[cursor] if DELAYED else log.index[spike]

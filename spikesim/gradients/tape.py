@@ -49,10 +49,11 @@ class SpikeLog(Struct):
     fired: Array
     adjoint: Array
     size: int
+    first: int  # where the sample that is being swept begins
 
     def __init__(self, dtype: np.dtype) -> None:
         kinds = {"t": np.int64, "index": np.int32, "fired": np.uint8, "adjoint": dtype}
-        super().__init__(**{name: np.empty(0, kind) for name, kind in kinds.items()}, size=0)
+        super().__init__(**{name: np.empty(0, kind) for name, kind in kinds.items()}, size=0, first=0)
 
     def reserve(self, count: int, *others: Struct) -> None:
         """`others` have more columns for the same spikes."""
@@ -86,7 +87,9 @@ class Tape(Struct):
     neurons: NeuronState
     times: Array  # of each update
     updates: int
-    origin: int  # the time of the state before the first
+    first: int  # the first update of the sample that is being swept,
+    start: int  # the start of that sample,
+    origin: int  # and the time of the state before that update
     states: Struct  # before each update, as [update, slot]
     inputs: Struct
     log: SpikeLog
@@ -105,6 +108,8 @@ class Tape(Struct):
             neurons=neurons,
             times=np.empty(0, np.int64),
             updates=0,
+            first=0,
+            start=0,
             origin=0,
             states=columns(equations.stored_state),
             inputs=columns(equations.stored_inputs),
@@ -125,10 +130,7 @@ class Tape(Struct):
         neurons.tape = TaskList([(compile_kernel(kernel, self, hooks), self) for kernel in (_before, _after)])
 
     def clear(self) -> None:
-        """Call it after each reset of the simulator."""
         self.updates = self.log.size = 0
-        if self.every:
-            self.neurons.update_all_at = 0
 
     def reserve(self) -> None:
         size = self.neurons.buffer.size
@@ -163,7 +165,7 @@ def _flag(slot: int, tape: Tape, t: float) -> None:
 def _log(tape: Tape, place: int, slot: int, t: int, fired: int) -> None:
     log = tape.log
     log.t[place], log.index[place], log.fired[place] = t, index_of(tape.neurons.buffer, slot), fired
-    tape.spikes.slot[place] = slot
+    tape.spikes.slot[place], log.adjoint[place] = slot, 0
     store(tape.spike_states, place, load(tape.neurons.variables, slot))
 
 

@@ -15,6 +15,7 @@ _TRIAL_CALLS = 3
 _FIRST_INTERVAL = 25  # calls before the slower way is timed again; each later interval is twice as long
 _WORKER_SET_UP = 0.25  # seconds; a thread's own simulator takes a while to build
 _SHARES_WARM_UP = 0.02
+_LARGEST_GROUP = 16
 _LEAST_SHARE = 2**16  # weights
 
 
@@ -64,8 +65,10 @@ class Workers[Worker]:
         self.all.extend(self._another() for _ in range(count - len(self.all)))
         return self.all[:count]
 
-    def map[Item, Result](self, work: Callable[[Worker, Item], Result], items: Sequence[Item]) -> list[Result]:
-        """`work(worker, item)` for each item, in order."""
+    def map[Item, Result](
+        self, work: Callable[[Worker, Item], Result], items: Sequence[Item], size: int = 0
+    ) -> list[Result]:
+        """`work(worker, item)` for each item, in order. `size` measures the work, by default as the items' number."""
         workers = self.take(max(min(self._threads, len(items)), 1) if self._tuner.threaded else 1)
         results: list[Any] = [None] * len(items)
         waiting, began = list(enumerate(items))[::-1], perf_counter()
@@ -86,9 +89,18 @@ class Workers[Worker]:
             wait(others)
         for other in others:
             other.result()
-        if len(items) > 1:
-            self._tuner.record(len(workers) > 1, perf_counter() - began, len(items))
+        if (size or len(items)) > 1:
+            self._tuner.record(len(workers) > 1, perf_counter() - began, size or len(items))
         return results
+
+    def map_groups[Item, Result](
+        self, work: Callable[[Worker, Sequence[Item]], list[Result]], items: Sequence[Item]
+    ) -> list[Result]:
+        """As `map`, but `work` takes a few items at a time. No result may depend on how they are grouped."""
+        threads = self._threads if self._tuner.threaded else 1
+        count = min(-(-len(items) // (_LARGEST_GROUP * threads)) * threads, len(items))
+        groups = [items[len(items) * k // count : len(items) * (k + 1) // count] for k in range(count)]
+        return [result for results in self.map(work, groups, len(items)) for result in results]
 
 
 class Shares:

@@ -49,7 +49,7 @@ class Monitor[R: (TraceReadings, WindowReadings, SynapseReadings)](ABC):
     def __init__(self, name: str, what: Trace | Window, period: int, columns: int, value_bytes: int) -> None:
         self.name, self.what, self._period, self._columns = name, what, period, columns
         self._row_bytes = value_bytes * columns + 8
-        self._rows_per_call = max(1, _VALUES_PER_CALL // max(columns, 1))
+        self.rows_per_call = max(1, _VALUES_PER_CALL // max(columns, 1))
         self.clear()
 
     def clear(self) -> None:
@@ -77,7 +77,7 @@ class Monitor[R: (TraceReadings, WindowReadings, SynapseReadings)](ABC):
 
     def horizon(self, now: int) -> int:
         """How far the simulation may go before `collect` is called."""
-        return now + self._rows_per_call * self._period
+        return now + self.rows_per_call * self._period
 
     def require_room(self, span_us: int) -> None:
         limits.require_memory(
@@ -110,6 +110,11 @@ class Monitor[R: (TraceReadings, WindowReadings, SynapseReadings)](ABC):
         return self._pieces[0] if self._pieces else self._empty
 
     @property
+    def arrays(self) -> list[Array]:
+        """Those of the readings, but for their times."""
+        return [getattr(self.readings, name) for name in self._arrays[1:]]
+
+    @property
     def t(self) -> NDArray[np.int64]:
         return self.readings.t
 
@@ -138,7 +143,7 @@ class TraceMonitor(GroupMonitor[TraceReadings]):
         dtype = neurons.column(variable).dtype if model.state[variable].learned else neurons.dtype
         super().__init__(name, trace, to_us(trace.every, "every"), group, dtype.itemsize)
         slots = np.asarray(slot_of(neurons.buffer, self._in_whole))
-        self.sampler = Sampler(neurons, {variable: dtype}, slots, self._period, self._rows_per_call)
+        self.sampler = Sampler(neurons, {variable: dtype}, slots, self._period, self.rows_per_call)
         self._samples = getattr(self.sampler.samples, variable)
         self._empty = TraceReadings(group.name, variable, self.neurons, np.empty(0, np.int64), self._samples[:0])
 
@@ -222,7 +227,7 @@ class WindowMonitor(GroupMonitor[WindowReadings]):
     def restore(self, saved: SavedState, now: int) -> None:
         super().restore(saved, now)
         window = self.window
-        window.due = saved.number("due", now + 1, NEVER)
+        window.last = saved.number("due", now + 1, NEVER) - window.hop
         window.counts[:] = saved.array("counts", len(self.neurons))
         window.potentials[:] = saved.array("potentials", len(self.neurons))
         window.cursor = saved.number("oldest", 0, window.source.size)

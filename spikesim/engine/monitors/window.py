@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spikesim.engine.copies import Assignment
 from spikesim.engine.spike_buffer import SpikeBuffer
 from spikesim.jit import Struct, compile_kernel, hook
 from spikesim.jit.intrinsics import simd
@@ -19,8 +20,10 @@ class SlidingWindow(Struct):
     potentials: Array
     width: int
     hop: int
-    due: int
-    reports: Array  # s_hat and u_hat, each [report, column]
+    last: int  # the next report is due one hop after this
+    s_hat: Array  # [report, column]
+    u_hat: Array
+    rows: int  # the reports that the last call wrote
 
     def __init__(self, source: SpikeBuffer, size: int, neurons: Array, width: int, hop: int) -> None:
         columns = np.full(size, -1, np.int32)
@@ -34,22 +37,36 @@ class SlidingWindow(Struct):
             potentials=np.zeros(len(neurons)),
             width=width,
             hop=hop,
-            due=0,
-            reports=np.empty(0, source.v.dtype),
+            last=0,
+            s_hat=np.empty(0, source.v.dtype),
+            u_hat=np.empty(0, source.v.dtype),
+            rows=0,
         )
-        self._kernel = compile_kernel(_slide, self, {"SINGLE": source.v.dtype == np.float32})
+        self.kernel = compile_kernel(_slide, self, {"SINGLE": source.v.dtype == np.float32})
         source.readers.append(self)
 
+    @property
+    def due(self) -> int:
+        return self.last + self.hop
+
+    def spare(self, reports: int) -> SlidingWindow:
+        """Another over the same spikes, with room for this many reports. The buffer does not keep spikes for it."""
+        s_hat, u_hat = np.empty((2, reports, len(self.counts)), self.s_hat.dtype)
+        return self.sibling(counts=self.counts.copy(), potentials=self.potentials.copy(), s_hat=s_hat, u_hat=u_hat)
+
+    def at_rest(self) -> list[Assignment]:
+        return [(each, 0) for each in (self.word("cursor"), self.word("inside"), self.counts, self.potentials)]
+
     def restart(self, first_report: int) -> None:
-        self.inside, self.due = 0, first_report
+        self.inside, self.last = 0, first_report - self.hop
         self.counts.fill(0)
         self.potentials.fill(0)
 
     def report(self, reports: int) -> tuple[Array, Array]:
         """The next `reports` rows of s_hat and u_hat. Their spikes must all be in the buffer."""
-        self.reports = np.empty((2, reports, len(self.counts)), self.reports.dtype)
-        self._kernel(self, reports)
-        return self.reports[0], self.reports[1]
+        self.s_hat, self.u_hat = np.empty((2, reports, len(self.counts)), self.s_hat.dtype)
+        self.kernel(self, self.last + reports * self.hop)
+        return self.s_hat, self.u_hat
 
 
 def _tally(window: SlidingWindow, spike: int, sign: int) -> None:
@@ -69,14 +86,16 @@ def _write(column: int, window: SlidingWindow, row: int, width_ms: float) -> Non
         s_hat, u_hat = count * (1 / width_ms), potential * (1 / width_ms)
     else:
         s_hat, u_hat = count / width_ms, potential / width_ms
-    window.reports[row + column], window.reports[len(window.reports) // 2 + row + column] = s_hat, u_hat
+    window.s_hat[row + column], window.u_hat[row + column] = s_hat, u_hat
 
 
-def _slide(window: SlidingWindow, reports: int) -> int:
+def _slide(window: SlidingWindow, until: int) -> int:
+    """Write each report that is due by `until`."""
     spikes, columns = window.source, len(window.counts)
     oldest, newest = window.cursor, window.cursor + window.inside
-    for report in range(reports):
-        due = window.due
+    window.rows = (until - window.last) // window.hop
+    for report in range(window.rows):
+        due = window.last + window.hop
         while oldest < spikes.size and spikes.t[oldest] < due - window.width:
             if oldest < newest:
                 _tally(window, oldest, -1)
@@ -86,6 +105,6 @@ def _slide(window: SlidingWindow, reports: int) -> int:
             _tally(window, newest, 1)
             newest += 1
         simd(_write, 0, columns, (window, report * columns, window.width / 1000))
-        window.due += window.hop
+        window.last = due
     window.cursor, window.inside = oldest, newest - oldest
     return 0

@@ -1,6 +1,6 @@
 """Samples on their way into a network: loaded, given a random stream, and turned into spikes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import timedelta
 from enum import IntEnum
@@ -26,6 +26,7 @@ Stimulus = Events | Spikes
 _SURVEYED = 32
 LONGEST_LATENCY_US = 1_000_000  # spikes that begin later than this were cut from a long recording
 SAMPLES_AT_ONCE = 64  # loaded together, to be shared among threads
+_VALUES_AT_ONCE = 2**24  # events or intensities
 
 
 class Purpose(IntEnum):
@@ -67,6 +68,16 @@ def presentations(
         )
         for index in map(int, indices)
     ]
+
+
+def turns(data: Dataset, seed: int, most: int, prepare: Augment) -> Iterator[list[Presentation]]:
+    """All of `data` for testing, in turns of up to `most` samples. Large samples come fewer at a time."""
+    first, count = 0, SAMPLES_AT_ONCE
+    while first < len(data):
+        turn = presentations(data, range(first, min(first + count, len(data))), seed, augment=prepare)
+        size = sum(len(each.sample) if isinstance(each.sample, Stimulus) else np.size(each.sample) for each in turn)
+        first, count = first + count, most if size * most < _VALUES_AT_ONCE * len(turn) else SAMPLES_AT_ONCE
+        yield turn
 
 
 def stimulus(sample: Sample, encoder: Encoder | None, rng: Generator) -> tuple[Stimulus, timedelta]:

@@ -1,6 +1,6 @@
 """Runs samples with a window rule's monitors attached."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from itertools import pairwise
@@ -12,6 +12,7 @@ from spikesim.coding import NO_ANSWER, Decoder, Encoder
 from spikesim.data.events import Events
 from spikesim.data.raster import Raster
 from spikesim.data.spikes import Spikes
+from spikesim.engine.sample_runner import Request
 from spikesim.errors import InputError
 from spikesim.experiments.classifier import READOUT, with_readout_monitor
 from spikesim.experiments.samples.presentation import Presentation, Stimulus, stimulus
@@ -88,6 +89,7 @@ class ForwardPass:
         self._monitors: list[tuple[str, Any, Any]] = [
             (name, what, sim.monitor(name, what)) for name, monitors in monitors.monitors.items() for what in monitors
         ]
+        self._runner = sim.sample_runner(monitors.kept, None if self._readout else self._output.name)
         self._input: Any = None
         self._label, self.periods_left, self._elapsed = NO_ANSWER, 0, 0  # microseconds before this phase
 
@@ -95,6 +97,29 @@ class ForwardPass:
         sample, rng = presentation.draw()
         spikes, duration = stimulus(sample, self._encoder, rng)
         return Encoded(spikes, presentation.label, -(-duration // self._rule_monitors.period))
+
+    def from_rest(self, samples: Sequence[Encoded]) -> list[Segment]:
+        """As `whole` with no nudge, for several samples. The simulator does not keep the state of the last."""
+        period = self._rule_monitors.period // us
+        responses = self._runner.run([Request(each.spikes, None, each.periods * period) for each in samples])
+        segments = []
+        for sample, response in zip(samples, responses, strict=True):
+            arrays, spikes = iter(response.readings), response.spikes
+            potentials = next(arrays) if self._readout else response.potentials[None]
+            if response.start:
+                spikes = {name: Spikes.presorted(each.t - response.start, each.index) for name, each in spikes.items()}
+            segments.append(
+                Segment(sample.label, sample.periods, self._named(arrays), spikes, response.stats, potentials)
+            )
+        return segments
+
+    def _named(self, arrays: Iterator[Array]) -> dict[str, dict[str, Array]]:
+        """The arrays of the rule's monitors, by layer and kind."""
+        readings: dict[str, dict[str, Array]] = {name: {} for name in self._rule_monitors.monitors}
+        for name, what, _ in self._monitors:
+            for kind in ("s_hat", "u_hat") if isinstance(what, Window) else (f"trace {what.variable}",):
+                readings[name][kind] = next(arrays)
+        return readings
 
     def whole(self, sample: Encoded, nudge: Mapping[str, Array], reset: bool = True) -> Segment:
         """`nudge` is [period, neuron], by population: what is added to the potentials as each period begins."""
@@ -127,12 +152,8 @@ class ForwardPass:
 
     def segment(self, raster: Raster) -> Segment:
         """The readings since the last segment, which are then dropped. `raster` has the spikes of that time."""
-        readings: dict[str, dict[str, Array]] = {name: {} for name in self._rule_monitors.monitors}
-        for name, what, monitor in self._monitors:
-            if isinstance(what, Window):
-                readings[name] |= {"s_hat": monitor.s_hat, "u_hat": monitor.u_hat}
-            else:
-                readings[name][f"trace {what.variable}"] = monitor.values
+        readings = self._named(values for _, _, monitor in self._monitors for values in monitor.arrays)
+        for _, _, monitor in self._monitors:
             monitor.clear()
         start = self.sim.circuit.start + self._elapsed
         periods = (raster.stop - raster.start) * us // self._rule_monitors.period

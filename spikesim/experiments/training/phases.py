@@ -31,11 +31,13 @@ class Phases:
         self._workers, self._mirror = workers, mirror
         self._own = workers.take(len(presentations)) if keeps_state else None
 
-        def show(forward: ForwardPass, number: int) -> tuple[Encoded, Segment]:
-            sample = forward.encode(presentations[number])
-            return sample, (self._own[number] if self._own else forward).whole(sample, {})
+        def show(forward: ForwardPass, numbers: Sequence[int]) -> list[tuple[Encoded, Segment]]:
+            samples = [forward.encode(presentations[number]) for number in numbers]
+            if own := self._own:
+                return [(sample, own[k].whole(sample, {})) for k, sample in zip(numbers, samples, strict=True)]
+            return list(zip(samples, forward.from_rest(samples), strict=True))
 
-        shown = workers.map(show, range(len(presentations)))
+        shown = workers.map_groups(show, range(len(presentations)))
         self._samples, self.first = [sample for sample, _ in shown], [segment for _, segment in shown]
         self.synaptic_operations = sum(segment.stats.synaptic_operations for segment in self.first)  # of all phases
         self._last = self.first

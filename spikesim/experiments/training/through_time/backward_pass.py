@@ -2,31 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import timedelta
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from spikesim.coding import Readout
-from spikesim.data.events import Events
-from spikesim.data.raster import Raster
 from spikesim.data.spikes import Spikes
 from spikesim.data.targets import Timeline
 from spikesim.engine.input import as_spikes
+from spikesim.engine.sample_runner import Request, Response
 from spikesim.experiments.samples.presentation import Presentation, run_length, span_of, stimulus
 from spikesim.experiments.training.learner import Setup
-from spikesim.experiments.training.through_time.dropout import drop
-from spikesim.gradients import GradientRule
+from spikesim.experiments.training.through_time.dropout import drawn_masks, masks_of
+from spikesim.gradients import GradientRule, SpikeLog
 from spikesim.gradients.eligibility import Eligibility
 from spikesim.gradients.equations import PULL
-from spikesim.gradients.sweep import Key, Sweep
+from spikesim.gradients.sweep import Key, Record, Sweep
 from spikesim.network.monitors import Trace
 from spikesim.support.checks import Array
 from spikesim.support.threads import Shares
 from spikesim.units import us
 
 _LONGEST_RECORD = 1000  # samples of the readout; a local rule then moves its traces on, and drops the record
+_LARGEST_RECORD = 2**21  # updates of a neuron: samples are swept together while they fit in this
 
 
 @dataclass
@@ -79,40 +78,94 @@ class BackwardPass:
         self._normalised_sources = {
             link.pre.name for link in self.sim.net.connections if link.post.name in setup.batch_norm
         }
-        self._input_counts = np.zeros(self._input.size, np.int64)
+        self._runner = runner = (
+            self.sim.sample_runner()
+            if has_readout
+            else self.sim.sample_runner([output], output if setup.decoder.needs_potential else None)
+        )
+        runner.settings, runner.watched = masks_of(self.sim, setup.dropout), sweep.bounds
+        runner.at_start = [
+            each.tape.neurons.word("update_all_at") for each in sweep.populations.values() if each.tape.every
+        ]
+        self._places = {name: len(sweep.populations) + k for k, name in enumerate(sweep.logs)}  # in `sweep.bounds`
+        self._sizes = [(each.size, each.grid_us) for each in self.sim.net.populations.values()]
+        self._one_log = SpikeLog(self.sim.net.dtype)
 
     def run(self, presentations: Sequence[Presentation], spare: dict[Key, Array]) -> Totals:
         """`spare` has the gradients of an earlier run that are no longer needed, or is empty."""
+        group: list[tuple[Request, Any]] = []
+        size = 0
         for presentation in presentations:
-            sample, rng = presentation.draw()
-            spikes, duration = stimulus(sample, self._setup.encoder, rng)
-            self.reset()
-            drop(self.sim, self._setup.dropout, rng)
-            before = self._counts()
-            if self._readout:
-                self._into_readout(spikes, duration, presentation.label)
-            else:
-                length = self._rule.duration(duration) or run_length(sample, duration)
-                self._into_spikes(spikes, length, presentation.label)
-            self._totals.operations += self.sim.circuit.synaptic_operations
-            if self._normalised_sources:
-                counts, per_ms = self._counts(), np.float32(1000 / (self.sim.now - self.sim.circuit.start))
-                self._totals.rates.append(
-                    {name: (counts[name] - before[name]).astype("f4") * per_ms for name in counts}
-                )
+            request = self._request(presentation)
+            if self._eligibility and (request.duration or 0) * us > _LONGEST_RECORD * self._readout.period:
+                self._in_stretches(request, presentation.label)
+                continue
+            own = self._record_size(request)
+            if group and (size + own > _LARGEST_RECORD or len(group) == self.sweep.most_samples):
+                self._learn_from(group)
+                group, size = [], 0
+            group.append((request, presentation.label))
+            size += own
+        if group:
+            self._learn_from(group)
         return self.take_totals(spare)
+
+    def _request(self, presentation: Presentation) -> Request:
+        sample, rng = presentation.draw()
+        spikes, duration = stimulus(sample, self._setup.encoder, rng)
+        masks = drawn_masks(self._runner.settings, self._setup.dropout, rng) if self._setup.dropout else ()
+        if self._readout:
+            start, duration = span_of(spikes, duration, self._readout, presentation.label)
+            return Request(spikes, start // us, duration // us, masks)
+        length = self._rule.duration(duration) or run_length(sample, duration)
+        return Request(spikes, None, None if length is None else length // us, masks)
+
+    def _record_size(self, request: Request) -> int:
+        """About how many updates of a neuron, and input spikes, a sample may leave on record."""
+        duration, spikes = request.duration, len(request.input)
+        return spikes + sum([size * (duration // grid if grid and duration else spikes) for size, grid in self._sizes])
+
+    def _learn_from(self, group: Sequence[tuple[Request, Any]]) -> None:
+        """Run the samples, take the loss of each, and sweep them all."""
+        sweep, totals, records, errors = self.sweep, self._totals, list[Record](), []
+        sweep.clear()
+        responses, firsts = self._runner.run([request for request, _ in group]), [0] * len(sweep.bounds)
+        inputs = sweep.logs[self._input.name]
+        for response, (_, label) in zip(responses, group, strict=True):
+            bounds, rows = response.watched, 0
+            inputs.append(response.input.t, response.input.index)
+            bounds[self._places[self._input.name]] = inputs.size
+            if self._readout:
+                errors.append(self._readout_errors(response, label))
+                rows = len(errors[-1])
+            else:
+                self._spike_errors(response, label, firsts[self._places[self._output]])
+            totals.operations += response.stats.synaptic_operations
+            totals.duration_us += response.stop - response.start
+            if self._normalised_sources:
+                self._note_rates(self._counts(firsts, bounds), response.stop - response.start)
+            records.append(Record(response.start, bounds, rows))
+            firsts = bounds
+        if errors:
+            sweep.populations[self._output].set_errors(np.concatenate(errors))
+        sweep.run_samples(records)
 
     def regularise(self, slopes: Mapping[str, Array]) -> None:
         """Add these derivatives by each neuron's count of spikes, by population, to the errors of later samples."""
         for name, slope in slopes.items():
             self.sweep.populations[name].write(PULL, slope)
 
-    def _counts(self) -> dict[str, Array]:
-        populations = self.sweep.populations
-        return {
-            name: (populations[name].tape.counts if name in populations else self._input_counts).copy()
-            for name in self._normalised_sources
-        }
+    def _counts(self, firsts: Sequence[int], lasts: Sequence[int]) -> dict[str, Array]:
+        """Each neuron's spikes between two bounds of the record, for the sources of normalised layers."""
+        counts = {}
+        for name in self._normalised_sources:
+            log, own = self.sweep.logs[name], slice(firsts[self._places[name]], lasts[self._places[name]])
+            counts[name] = np.bincount(log.index[own], log.fired[own], self.sim.net.group(name).size)
+        return counts
+
+    def _note_rates(self, counts: Mapping[str, Array], duration_us: int) -> None:
+        per_ms = np.float32(1000 / duration_us)
+        self._totals.rates.append({name: each.astype("f4") * per_ms for name, each in counts.items()})
 
     def reset(self) -> None:
         self.sweep.reset()
@@ -127,77 +180,102 @@ class BackwardPass:
         totals.gradients = self.sweep.take_gradients(spare)
         return totals
 
-    def _run(self, spikes: Spikes | None, start: timedelta, duration: timedelta | None, keep: list[str]) -> Raster:
-        if spikes is not None:
-            self.record_input(spikes)
-        raster = self.sim.run(spikes, start=start, duration=duration, keep=keep)
-        self._totals.duration_us += raster.stop - raster.start
-        return raster
-
     def record_input(self, spikes: Spikes) -> None:
         self.sweep.logs[self._input.name].append(spikes.t, spikes.index)
-        if self._input.name in self._normalised_sources:
-            self._input_counts += np.bincount(spikes.index, minlength=self._input.size)
 
-    def _into_spikes(self, spikes: Any, duration: timedelta | None, label: int) -> None:
-        start = int(spikes.t[0]) * us if isinstance(spikes, Events) and len(spikes) else 0 * us
-        raster = self._run(as_spikes(spikes, self._input), start, duration, [self._output])
-        self.sweep.rewind()
-        log, length = self.sweep.logs[self._output], (raster.stop - raster.start) * us
-        self._totals.loss += self._rule.spike_errors(log, self._classes == label, length, raster.start)
-        self._totals.missed += [label] * (label not in raster[self._output].index)
-        decoder = self._setup.decoder
-        potential = self.sim.get(self._output, "v") if decoder.needs_potential else None
-        self._totals.correct += decoder.decode(raster[self._output], len(self._classes), potential) == label
-        self.sweep.run()
+    def _spike_errors(self, response: Response, label: int, first: int) -> None:
+        """For an output that fires, whose log has this sample from `first` on."""
+        whole, log, spikes = self.sweep.logs[self._output], self._one_log, response.spikes[self._output]
+        own = slice(first, response.watched[self._places[self._output]])
+        log.t, log.index, log.fired, log.adjoint = whole.t[own], whole.index[own], whole.fired[own], whole.adjoint[own]
+        log.size, length = own.stop - first, (response.stop - response.start) * us
+        self._totals.loss += self._rule.spike_errors(log, self._classes == label, length, response.start)
+        self._totals.missed += [label] * (label not in spikes.index)
+        self._totals.correct += self._setup.decoder.decode(spikes, len(self._classes), response.potentials) == label
 
-    def _into_readout(self, spikes: Any, duration: timedelta, label: Any) -> None:
+    def _readout_errors(self, response: Response, label: Any) -> Array:
+        (v,) = response.readings
+        outputs, errors = self._errors(v, response.start, label, self._readings(response.start, len(v), label))
+        self._score(outputs[-1], label)
+        return errors
+
+    def _readings(self, start: int, count: int, label: Any) -> int:
+        """How many of a sample's readings have a target."""
+        if isinstance(label, Timeline) and (start < label.t[0] or not label.known.all()):
+            return max(int(label.at(start + np.arange(count) * (self._readout.period // us))[0].sum()), 1)
+        return count
+
+    def _score(self, output: Array, label: Any) -> None:
+        if not self._readout.over_time:
+            self._totals.correct += np.nan if self._readout.scale is not None else int(output.argmax()) == label
+
+    def _in_stretches(self, request: Request, label: Any) -> None:
+        """A long sample, for a local rule."""
         readout: Readout = self._readout
-        start, left = span_of(spikes, duration, readout, label)
-        readings = -(-left // readout.period)
-        if isinstance(label, Timeline) and (start // us < label.t[0] or not label.known.all()):
-            readings = max(int(label.at(start // us + np.arange(readings) * (readout.period // us))[0].sum()), 1)
-        outputs, lengths, spikes = [], [], as_spikes(spikes, self._input)
+        spikes, start, left = as_spikes(request.input, self._input), request.start or 0, (request.duration or 0) * us
+        readings = self._readings(start, -(-left // readout.period), label)
+        self.reset()
+        for mask, values in zip(self._runner.settings, request.settings, strict=True):
+            mask[:] = values
+        self.record_input(spikes)
+        tapes = {name: each.tape for name, each in self.sweep.populations.items() if name in self._normalised_sources}
+        before, outputs, lengths = {name: tape.counts.copy() for name, tape in tapes.items()}, [], list[float]()
         while left:
-            stretch = min(left, _LONGEST_RECORD * readout.period) if self._eligibility else left
-            self._run(spikes, start, stretch, [])
-            spikes, left = None, left - stretch
+            stretch = min(left, _LONGEST_RECORD * readout.period)
+            self.sim.run(None if lengths else spikes, start=start * us, duration=stretch, keep=[])
+            left -= stretch
             outputs.append(self.sweep_back(label, readings, goes_on=bool(left))[-1])
             lengths.append(stretch / readout.period)
-        if not readout.over_time:
-            whole = readout.joined(np.array(outputs), np.array(lengths)) if len(outputs) > 1 else outputs[0]
-            self._totals.correct += np.nan if readout.scale is not None else whole.argmax() == label
+        self._score(readout.joined(np.array(outputs), np.array(lengths)), label)
+        self._totals.operations += self.sim.circuit.synaptic_operations
+        self._totals.duration_us += self.sim.now - start
+        if self._normalised_sources:
+            counts = {name: tape.counts - before[name] for name, tape in tapes.items()}
+            counts[self._input.name] = np.bincount(spikes.index, minlength=self._input.size)
+            self._note_rates({name: counts[name] for name in self._normalised_sources}, self.sim.now - start)
 
     def sweep_back(self, label: Any, readings: int, goes_on: bool) -> Array:
         """Take errors back from the loss on the readout's latest potentials, and return its outputs.
 
-        A loss that is taken at each time is a mean over this many `readings`. If the run `goes_on`, the eligibility
-        traces are carried forward.
+        If the run `goes_on`, the eligibility traces are carried forward.
         """
-        readout: Readout = self._readout
         t, v = self._monitor.t, self._monitor.values
         self._monitor.clear()
+        outputs, errors = self._errors(v, int(t[0]) if len(t) else 0, label, readings)
+        self.sweep.populations[self._output].set_errors(errors)
         self.sweep.rewind()
-        outputs = readout.outputs(v)
-        if readout.stepwise or self._rule.is_local:
-            known, targets = label.at(t) if isinstance(label, Timeline) else (slice(None), np.array([label]))
-            loss, slope = self._loss(v[known], targets) if len(targets) else (0.0, v[:0])
-            errors = np.zeros_like(v)
-            loss, errors[known] = loss / readings, slope / readings
-            if readout.over_time:
-                right = np.nan if readout.scale is not None else np.count_nonzero(v[known].argmax(axis=1) == targets)
-                self._totals.correct += right / readings
-        else:
-            loss, slope = self._loss(outputs, np.array([label]))
-            errors = readout.errors(v, slope)
-        self._totals.loss += loss
-        self.sweep.populations[self._output].set_errors(t, errors)
-        self.sweep.run()
+        self.sweep.run(len(errors))
         if self._eligibility:
             self._eligibility.add_past()
             if goes_on:
                 self._eligibility.carry()
         return outputs
+
+    def _errors(self, v: Array, start: int, label: Any, readings: int) -> tuple[Array, Array]:
+        """The readout's outputs for the potentials from `start` on, and the loss's derivative by those potentials.
+
+        A loss that is taken at each time is a mean over this many `readings`.
+        """
+        readout: Readout = self._readout
+        outputs = readout.outputs(v)
+        if not (readout.stepwise or self._rule.is_local):
+            loss, slope = self._loss(outputs, np.array([label]))
+            self._totals.loss += loss
+            return outputs, readout.errors(v, slope)
+        known: Any = slice(None)
+        if isinstance(label, Timeline):
+            known, targets = label.at(start + np.arange(len(v)) * (readout.period // us))
+            loss, slope = self._loss(v[known], targets) if len(targets) else (0.0, v[:0])
+            errors = np.zeros_like(v)
+            errors[known] = slope / readings
+        else:
+            loss, slope = self._loss(v, targets := np.array([label]))
+            errors = slope / readings
+        if readout.over_time:
+            right = np.nan if readout.scale is not None else np.count_nonzero(v[known].argmax(axis=1) == targets)
+            self._totals.correct += right / readings
+        self._totals.loss += loss / readings
+        return outputs, errors
 
     def _loss(self, outputs: Array, targets: Array) -> tuple[float, Array]:
         readout = self._readout

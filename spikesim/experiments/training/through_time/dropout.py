@@ -3,14 +3,16 @@
 The weights out of that population are 1 / (1 - share) times as large in training as in the network that it returns.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+import numpy as np
 from numpy.random import Generator
 
 from spikesim.errors import InputError
 from spikesim.network import Network
 from spikesim.plugins.registry import choose
 from spikesim.simulator import Simulator
+from spikesim.support.checks import Array
 
 
 def checked_dropout(net: Network, shares: Mapping[str, float]) -> dict[str, float]:
@@ -37,8 +39,14 @@ def rescaled(net: Network, shares: Mapping[str, float], for_training: bool) -> N
     return net.updated(weights)
 
 
-def drop(sim: Simulator, shares: Mapping[str, float], rng: Generator) -> None:
-    """Choose the neurons to leave out of the next sample."""
-    for name, share in shares.items():
+def masks_of(sim: Simulator, shares: Mapping[str, float]) -> list[Array]:
+    """Give each population its mask of the neurons that are left out."""
+    for name in shares:
         neurons = sim.circuit.populations[name]
-        neurons.dropped = rng.random(neurons.buffer.size, "f4") < share
+        neurons.dropped = np.zeros(neurons.buffer.size, bool)
+    return [sim.circuit.populations[name].dropped for name in shares]
+
+
+def drawn_masks(masks: Sequence[Array], shares: Mapping[str, float], rng: Generator) -> list[Array]:
+    """The values of those masks for one sample."""
+    return [rng.random(len(mask), "f4") < share for mask, share in zip(masks, shares.values(), strict=True)]
