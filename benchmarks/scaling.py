@@ -1,79 +1,142 @@
-"""Times training and evaluation on more and more threads.
+"""Times training, evaluation and prediction on more and more threads, and measures the share that stays serial.
 
-    python benchmarks/scaling.py DIR [THREADS ...]
+    python benchmarks/scaling.py DIR [THREADS ...] [WORKLOAD ...]
 
-DIR holds mnist/ and spoken-digits/. Only their test splits are read, and no accuracy is taken. Each figure is the
-median of three passes, after two in which the threads are set up. The serial share is that of the time on one thread
-which is spent outside kernels, and so under the interpreter's lock.
+DIR holds mnist/ and spoken-digits/. Only their test splits are read, and no accuracy is taken. Each rate is the
+median of three passes, after two in which the threads are set up. It needs Linux.
+
+For the serial share, 16 threads are made to run on one core, and a timer interrupts whichever is running. Time is
+serial if that thread holds the interpreter's lock, or else by how far the work in hand falls short of 16 pieces; it is
+given as a share of the time that one thread takes. Uneven pieces, waits for the lock, and memory bandwidth are left
+out: only the measured gains show those.
 """
 
+import ctypes
 import os
+import signal
 import sys
+import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
+import numba
 import numpy as np
 
 from spikesim import ms
 from spikesim.coding import Rate
 from spikesim.dataset import as_dataset
-from spikesim.experiments import Trainer, build_classifier
+from spikesim.experiments import Predictor, Trainer, build_classifier
 from spikesim.io import load_dataset
-from spikesim.jit.compiler import Kernel
 from spikesim.learning import FOSTDGD, STBP
+from spikesim.support.threads import Autotuner, Workers
 
-SAMPLES, BATCH = 1024, 64
+SAMPLES, BATCH, CORES = 1024, 64, 16
+SAMPLED_SECONDS = 6
 FOLDERS = {"mnist": "mnist", "shd": "spoken-digits"}
-# The data, the rule, its network, and whether it is trained or evaluated.
+DIGITS = "shd", STBP(), {"hidden": [256], "recurrent": True}
+# The data, the rule, its network, and what is done with it.
 WORKLOADS = {
-    "mnist-train": ("mnist", FOSTDGD(), {"encoder": Rate(100 * ms)}, True),
-    "mnist-stbp": ("mnist", STBP(step=ms), {"encoder": Rate(100 * ms)}, True),
-    "mnist-conv": ("mnist", STBP(), {"conv": "32c5s2,64c5s2,256", "encoder": Rate(8 * ms, peak_hz=1000)}, True),
-    "digits, 256 neurons": ("shd", STBP(), {"hidden": [256], "recurrent": True}, True),
-    "mnist-infer": ("mnist", FOSTDGD(), {"encoder": Rate(100 * ms)}, False),
+    "mnist-train": ("mnist", FOSTDGD(), {"hidden": [1000], "encoder": Rate(100 * ms)}, "fit"),
+    "mnist-stbp": ("mnist", STBP(step=ms), {"hidden": [1000], "encoder": Rate(100 * ms)}, "fit"),
+    "mnist-conv": ("mnist", STBP(), {"conv": "32c5s2,64c5s2,256", "encoder": Rate(8 * ms, peak_hz=1000)}, "fit"),
+    "digits-train": (*DIGITS, "fit"),
+    "mnist-infer": ("mnist", FOSTDGD(), {"hidden": [1000], "encoder": Rate(100 * ms)}, "evaluate"),
+    "digits-evaluate": (*DIGITS, "evaluate"),
+    "digits-predict": (*DIGITS, "predict"),  # from a file for each recording
 }
 
+# All ticks of the timer, those that were serial, and what a tick without the lock counts for at present.
+TICKS = np.array([0.0, 0.0, 1.0])
+holds_lock = ctypes.CFUNCTYPE(ctypes.c_int)(("PyGILState_Check", ctypes.pythonapi))
+ticks_at = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_double), ctypes.c_size_t, ctypes.c_size_t, ctypes.c_size_t)(
+    ("memmove", ctypes.CDLL(None))  # it returns its first argument, and so makes a pointer of an address
+)
+TICKS_ADDRESS = TICKS.ctypes.data
 
-def seconds_of(call):
-    began = time.perf_counter()
+
+@numba.cfunc("void(int32)")
+def on_tick(_):
+    ticks = ticks_at(TICKS_ADDRESS, TICKS_ADDRESS, 0)
+    ticks[0] += 1
+    ticks[1] += 1 if holds_lock() else ticks[2]
+
+
+def seconds_of(call, clock=time.perf_counter):
+    began = clock()
     call()
-    return time.perf_counter() - began
+    return clock() - began
 
 
-def serial_share(call):
-    plain, inside = Kernel.__call__, []
+@contextmanager
+def threads_on_one_core():
+    cores, plain_map = os.sched_getaffinity(0), Workers.map
 
-    def timed(*arguments):
-        began, result = time.perf_counter(), plain(*arguments)
-        inside.append(time.perf_counter() - began)
-        return result
+    def pin(cores):
+        for thread in Path("/proc/self/task").iterdir():
+            os.sched_setaffinity(int(thread.name), cores)
 
-    Kernel.__call__ = timed
+    def counted_map(self, work, items, *rest):
+        TICKS[2] = (CORES / min(max(len(items), 1), CORES) - 1) / (CORES - 1)
+        try:
+            return plain_map(self, work, items, *rest)
+        finally:
+            TICKS[2] = 1
+
+    always = property(lambda _: True, lambda *_: None)
+    pin([max(cores)])
     try:
-        total = seconds_of(call)
-        return 1 - sum(inside) / total
+        with patch.object(Workers, "map", counted_map), patch.object(Autotuner, "threaded", always, create=True):
+            yield
     finally:
-        Kernel.__call__ = plain
+        pin(cores)
 
 
-def pass_of(network, rule, data, trains, threads):
+def serial_seconds(call):
+    """Of processor time, in one pass."""
+    with threads_on_one_core():
+        call()
+        ctypes.CDLL(None).signal(signal.SIGPROF, ctypes.c_void_p(on_tick.address))
+        TICKS[:2], passes = 0, []
+        signal.setitimer(signal.ITIMER_PROF, 0.001, 0.001)
+        while sum(passes) < SAMPLED_SECONDS:
+            passes.append(seconds_of(call, time.process_time))
+        signal.setitimer(signal.ITIMER_PROF, 0)
+    return np.mean(passes) * TICKS[1] / TICKS[0]
+
+
+def pass_of(network, rule, data, task, threads, scratch):
     trainer = Trainer(network, rule, threads=threads)
-    return (lambda: trainer.fit(data, 1, batch=BATCH)) if trains else (lambda: trainer.evaluate(data))
+    if task == "fit":
+        return lambda: trainer.fit(data, 1, batch=BATCH)
+    trainer.begin(data)
+    if task == "evaluate":
+        return lambda: trainer.evaluate(data)
+    predictor, files = Predictor(trainer.classifier()), [Path(scratch, f"{k}.npy") for k in range(len(data))]
+    for file, (events, _) in zip(files, data, strict=True):
+        np.save(file, events.to_array())
+    return lambda: list(predictor.label_each(files))
 
 
-def main(folder, *counts):
-    counts = [int(count) for count in counts] or [2**power for power in range(1, os.process_cpu_count().bit_length())]
+def main(folder, *arguments):
+    counts = [int(each) for each in arguments if each.isdigit()]
+    counts = counts or [2**power for power in range(1, os.process_cpu_count().bit_length())]
     sets = {name: load_dataset(name, Path(folder, own), "test") for name, own in FOLDERS.items()}
     print("| Workload | Samples a second | Serial share |", " | ".join(f"{count} threads" for count in counts), "|")
-    for name, (which, rule, layers, trains) in WORKLOADS.items():
+    for name in [each for each in arguments if not each.isdigit()] or WORKLOADS:
+        which, rule, layers, task = WORKLOADS[name]
         data = as_dataset(list(sets[which][:SAMPLES]), sets[which].shape)
-        network, times, shares = build_classifier(rule, data, **layers), [], []
-        for threads in [1, *counts]:
-            call = pass_of(network, rule, data, trains, threads)
-            times.append(np.median([seconds_of(call) for _ in range(5)][2:]))
-            shares += [serial_share(call)] if threads == 1 else []
-        gains = " | ".join(f"{times[0] / each:.2f}x" for each in times[1:])
-        print(f"| {name} | {SAMPLES / times[0]:,.0f} | {shares[0]:.0%} | {gains} |", flush=True)
+        network, times = build_classifier(rule, data, **layers), {}
+        with tempfile.TemporaryDirectory() as scratch:
+            for threads in dict.fromkeys([1, *counts]):
+                call = pass_of(network, rule, data, task, threads, scratch)
+                times[threads] = np.median([seconds_of(call) for _ in range(5)][2:])
+                if threads == 1:
+                    alone = seconds_of(call, time.process_time)
+            share = serial_seconds(pass_of(network, rule, data, task, CORES, scratch)) / alone
+        gains = " | ".join(f"{times[1] / times[count]:.2f}x" for count in counts)
+        print(f"| {name} | {SAMPLES / times[1]:,.0f} | {share:.1%} | {gains} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spikesim.coding.softmax import cross_entropy
 from spikesim.plugins.parameters import Parameters
 from spikesim.support.checks import Array
 
@@ -61,10 +62,8 @@ class CrossEntropy(Loss):
     sharpness: float = 8.0
 
     def __call__(self, output: Array, target: Array) -> tuple[float, Array]:
-        by_class = np.ascontiguousarray(output.T)  # numpy is slow along a short last axis
-        logits = self.sharpness * (by_class - by_class.max(axis=0))
-        logs = (logits - np.log(np.exp(logits).sum(axis=0))).T
-        return -float((logs * target).sum()) / self.sharpness, np.exp(logs) - target
+        loss, slope = cross_entropy(output, target, self.sharpness)
+        return loss / self.sharpness, slope
 
     def validate(self) -> None:
         self.require_positive("sharpness")

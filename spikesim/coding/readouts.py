@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from spikesim.coding.decoders import NO_ANSWER, Decoder
+from spikesim.coding.softmax import mean_softmax
 from spikesim.data.spikes import Spikes
 from spikesim.errors import InputError
 from spikesim.plugins.parameters import PerNeuron
@@ -132,9 +133,7 @@ class SoftmaxVote(Readout):
     stepwise = True
 
     def outputs(self, v: Array) -> Array:
-        by_neuron = np.ascontiguousarray(v.T)  # numpy is slow along a short last axis
-        shares = np.exp(by_neuron - by_neuron.max(axis=0))
-        return np.asarray(shares @ (1 / (len(v) * shares.sum(axis=0))))[None]
+        return mean_softmax(v)
 
 
 @dataclass(frozen=True)

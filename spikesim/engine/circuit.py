@@ -155,6 +155,16 @@ class Circuit:
         self.configure(population)
         neurons.update_all(self.now)
 
+    def configure_twins(self, twins: Sequence[Circuit], population: Population) -> None:
+        """`configure`, here and in circuits that have the same parameters. The changes are worked out once."""
+        constants = population.model.constants()
+        changes = self.populations[population.name].quick_changes(population, constants)
+        for circuit in (self, *twins):
+            if changes is None:
+                circuit.configure(population)
+            else:
+                circuit.populations[population.name].change(population, constants, changes)
+
     def configure(self, population: Population) -> None:
         """Give a population its parameters, and the kernels that they need."""
         neurons, constants = self.populations[population.name], population.model.constants()

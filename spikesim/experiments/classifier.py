@@ -1,11 +1,11 @@
 """Shows samples to a network that no longer learns, and names their classes."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import copy
 from functools import cached_property, partial
-from itertools import starmap
+from itertools import batched, starmap
 from math import nan
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -191,18 +191,8 @@ class Classifier:
         Returns:
             The class's number (-1 for none) or the real values, and the confidence.
         """
-        return self.classify_each([sample], unless_silent)[0]
-
-    def classify_each(self, samples: Sequence[Events | Spikes], unless_silent: bool = False) -> list[tuple[Any, float]]:
-        """`classify` for several samples, which threads share."""
-
-        def classify(sim: Simulator, group: Sequence[Events | Spikes]) -> list[tuple[Any, float]]:
-            shown = [Presentation(sample, None, np.random.default_rng(self.seed)) for sample in group]
-            return [self._with_confidence(*each, unless_silent) for each in self._respond(sim, shown)]
-
-        return self._workers.map_groups(classify, samples)
-
-    def _with_confidence(self, answer: Any, response: Response, unless_silent: bool) -> tuple[Any, float]:
+        shown = Presentation(sample, None, np.random.default_rng(self.seed))
+        ((answer, response),) = self._respond(self._workers.all[0], [shown])
         if unless_silent and self.has_classes and not any(response.stats.spikes.values()):
             return NO_ANSWER, nan
         if isinstance(self.decoder, Readout):
@@ -210,6 +200,17 @@ class Classifier:
         votes, rest = self.votes[response.spikes[self.output.name].index], self._rest
         counts = np.bincount(votes[votes >= 0], minlength=self.classes)
         return answer, self.confidence(answer, self.drive(counts, (response.potentials - rest) / self.gap(rest)))
+
+    def map[Item, Result](self, work: Callable[[Self, Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+        """`work(classifier, item)` for each item, in order. Threads share them, each with a copy of this classifier."""
+
+        def on_copy(sim: Simulator, item: Item) -> Result:
+            own = object.__new__(type(self))
+            vars(own).update(vars(self), _workers=Workers(sim, sim.twin, 1))
+            return work(own, item)
+
+        for turn in batched(items, MOST_SAMPLES * thread_count(self._threads), strict=False):
+            yield from self._workers.map(on_copy, turn)
 
     def gap(self, rest: Array) -> Array:
         """How far each output neuron's threshold is above its potential at `rest`."""

@@ -12,6 +12,7 @@ from spikesim.data.display import Displayed, Table, text_of
 from spikesim.data.labels import class_numbers, no_answer
 from spikesim.data.tables import data_frame
 from spikesim.experiments.hardware import Chip, Energy
+from spikesim.jit import compiled
 from spikesim.network.population import Population
 from spikesim.support import limits
 from spikesim.support.checks import Array
@@ -205,16 +206,24 @@ class Regression(Evaluation):
 
 def time_of_decision(votes: Array, t: Array, answer: int) -> int | None:
     """The time from which `answer` leads in spikes to the end. `votes` are the spikes' classes."""
-    ours = t[votes == answer]
-    if answer == NO_ANSWER or not len(ours):
+    if answer == NO_ANSWER or not len(t):
         return None
-    rivals = (votes != answer) & (votes >= 0)
-    if not rivals.any():
-        return int(ours[0])
-    order = np.argsort(votes[rivals], kind="stable")
-    classes, times = votes[rivals][order], t[rivals][order]
-    counts = np.arange(1, len(order) + 1) - classes.searchsorted(classes)
-    # A rival's kth spike denies the lead until our spike number k + 1, if that comes later.
-    if counts.max() >= len(ours):
-        return None
-    return int(ours[counts[ours[counts] > times].max(initial=0)])
+    spike = _decisive_spike(
+        votes.astype(np.int32), t, int(answer), np.empty(max(int(votes.max()), answer) + 1, np.int64)
+    )
+    return None if spike < 0 else int(t[spike])
+
+
+@compiled
+def _decisive_spike(votes: Array, t: Array, answer: int, counts: Array) -> int:
+    """The lead is looked at after each microsecond's spikes."""
+    for vote in range(len(counts)):
+        counts[vote] = 0
+    since, rival = -1, 0
+    for spike in range(len(t)):
+        if votes[spike] >= 0:
+            counts[votes[spike]] += 1
+            rival = rival if votes[spike] == answer else max(rival, counts[votes[spike]])
+        if spike + 1 == len(t) or t[spike + 1] > t[spike]:
+            since = -1 if counts[answer] <= rival else spike if since < 0 else since
+    return since

@@ -3,6 +3,7 @@
 import csv
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from functools import partial
 from itertools import chain, starmap
 from math import isnan, nan
 from os import PathLike
@@ -40,6 +41,7 @@ class Predictor:
 
     Args:
         network: A network, a classifier, a saved network, or the folder that `spikesim train` wrote.
+        threads: The most cores that `label_each` uses. By default all. A classifier keeps its own number.
         **options: For reading files, as in `ReadOptions`. By default a file is read as the training files with its
             extension were.
 
@@ -54,8 +56,10 @@ class Predictor:
         [0, 1]
     """
 
-    def __init__(self, network: Network | Classifier | FilePath, **options: Unpack[ReadOptions]) -> None:
-        self.classifier = network if isinstance(network, Classifier) else load_classifier(network, threads=1)
+    def __init__(
+        self, network: Network | Classifier | FilePath, *, threads: int | None = None, **options: Unpack[ReadOptions]
+    ) -> None:
+        self.classifier = network if isinstance(network, Classifier) else load_classifier(network, threads=threads)
         self._options = {name: value for name, value in options.items() if value is not None}
 
     def label(self, recording: Any) -> Prediction:
@@ -63,18 +67,26 @@ class Predictor:
 
         Past two minutes or 4 million events, it is the answer of a `LiveClassifier` that forgets nothing.
         """
-        classifier, chunks, held, count = self.classifier, self._chunks(recording), list[Any](), 0
+        return self._label(self.classifier, recording)
+
+    def label_each(self, recordings: Iterable[Any]) -> Iterator[Prediction]:
+        """`label` for each of many recordings, in order. Each is read and run by one of several threads."""
+        return self.classifier.map(self._label, recordings)
+
+    def _label(self, classifier: Classifier, recording: Any) -> Prediction:
+        chunks, held, count = self._chunks(recording), list[Any](), 0
         if classifier.over_time:
             raise InputError("this network answers at each time: say how often, as in --every 250ms")
         for chunk in filter(len, chunks):
             held.append(chunk)
             if (count := count + len(chunk)) > _MOST_EVENTS_AT_ONCE or chunk.t[-1] - held[0].t[0] > _LONGEST_AT_ONCE_US:
-                return self._label_of_stream(chain(held, chunks))
+                *_, answer = LiveClassifier(classifier, None).follow(chain(held, chunks), None)
+                return answer
         scene = Scene(classifier.preprocessing, may_rest=classifier.has_classes)
         shown, last = [scene.add(chunk) for chunk in held], int(held[-1].t[-1]) if held else 0
         if not any(map(len, shown)) or not scene.has_moved(last + 1):
-            return self._prediction(last, None)
-        return self._prediction(last, classifier.preprocessing.timed(type(shown[0]).concatenate(shown)))
+            return _prediction(classifier, last, None)
+        return _prediction(classifier, last, classifier.preprocessing.timed(type(shown[0]).concatenate(shown)))
 
     def follow(
         self, recording: Any, every: timedelta, memory: timedelta | None = None, causal: bool = False
@@ -95,7 +107,7 @@ class Predictor:
         if self.reads_continuously:
             return LiveClassifier(classifier, length_us * us).follow(chunks, every)
         windows = Windows(Scene(classifier.preprocessing, length_us, classifier.has_classes), length_us, causal)
-        return starmap(self._prediction, windows.every(step_us, chunks))
+        return starmap(partial(_prediction, classifier), windows.every(step_us, chunks))
 
     @property
     def reads_continuously(self) -> bool:
@@ -144,15 +156,10 @@ class Predictor:
             return iter([recording])
         return iter(self.open(recording) if isinstance(recording, str | PathLike) else recording)
 
-    def _label_of_stream(self, chunks: Iterable[Any]) -> Prediction:
-        """For a recording too long to hold: the answer of a live classifier that forgets nothing."""
-        *_, last = LiveClassifier(self.classifier, None).follow(chunks, None)
-        return last
 
-    def _prediction(self, t_us: int, sample: Events | Spikes | None) -> Prediction:
-        classifier = self.classifier
-        if sample is None:
-            answer, confidence = NO_ANSWER if classifier.has_classes else np.full(classifier.classes, nan), nan
-        else:  # without a measure of motion, silent neurons are the only sign that nothing is happening
-            answer, confidence = classifier.classify(sample, unless_silent=classifier.preprocessing.activity is None)
-        return Prediction(t_us, classifier.label_of(answer), confidence)
+def _prediction(classifier: Classifier, t_us: int, sample: Events | Spikes | None) -> Prediction:
+    if sample is None:
+        answer, confidence = NO_ANSWER if classifier.has_classes else np.full(classifier.classes, nan), nan
+    else:  # without a measure of motion, silent neurons are the only sign that nothing is happening
+        answer, confidence = classifier.classify(sample, unless_silent=classifier.preprocessing.activity is None)
+    return Prediction(t_us, classifier.label_of(answer), confidence)

@@ -62,11 +62,17 @@ class BackwardPopulation(Struct):
 
     def set_constants(self, constants: dict[str, Any]) -> None:
         for name, value in constants.items():
-            if np.ndim(value):
-                getattr(self._fixed, name)[:] = self._neurons.buffer.to_slots(value)
-            elif value != getattr(self._fixed, name):
+            if (column := getattr(self._fixed, name)).ndim:
+                column[:] = self._neurons.buffer.to_slots(value)
+            elif value != column:
                 for struct in (self._fixed, self.columns):
                     setattr(struct, name, self._neurons.dtype.type(value))
+
+    def replace_column(self, name: str, column: Array) -> None:
+        self.by_slot[name] = column
+        for struct in (self.columns, self.stepped, self.jumped):
+            if hasattr(struct, name):
+                setattr(struct, name, column)
 
     def read(self, name: str) -> Array:
         """A column, by neuron."""

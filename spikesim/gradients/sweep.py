@@ -3,11 +3,13 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from spikesim.engine.copies import Assignment, Copies, make_copies
+from spikesim.engine.neurons.input_buffer import padded
 from spikesim.engine.queue import NEVER
 from spikesim.engine.sample_kernel import MOST_SAMPLES
 from spikesim.engine.tasks import TaskList, run_task
@@ -18,9 +20,8 @@ from spikesim.gradients.tape import SpikeLog
 from spikesim.jit import Struct, aligned_zeros, compile_kernel
 from spikesim.jit.intrinsics import simd
 from spikesim.network import Connection
-from spikesim.network.population import Population
 from spikesim.simulator import Simulator
-from spikesim.support.checks import Array
+from spikesim.support.checks import Array, Shape
 from spikesim.units import us
 
 # What can be learnt: ("weights" or "delays", a connection's number), or (a constant's name, a population's name).
@@ -58,20 +59,18 @@ class Sweep:
         self.logs = {name: SpikeLog(sim.net.dtype) for name in sim.net.inputs}
         self.logs |= {name: population.tape.log for name, population in self.populations.items()}
         self.projections: dict[Connection, BackwardProjection] = {}
-        self.gradients: dict[Key, Array] = {}
         for number, link in enumerate(sim.net.connections):
             if any(wanted := (number in plan.weights, number in plan.delays, number in plan.passes)):
                 target = self.populations[link.post.name].arrivals_of(link.post.receptor_number(link.receptor))
-                back = BackwardProjection(sim.projection(link), self.logs[link.pre.name], target, *wanted)
-                self.projections[link] = back
-                found = {("weights", number): back.weight_gradient.values, ("delays", number): back.delay_gradient}
-                self.gradients |= {key: values for key, values in found.items() if values.size}
+                self.projections[link] = BackwardProjection(
+                    sim.projection(link), self.logs[link.pre.name], target, *wanted
+                )
+        self._lay_out(plan)
         self._starts: list[tuple[Array, Array]] = []  # of the parameters that the state starts at
         for name, population in self.populations.items():
             incoming = [back for link, back in self.projections.items() if link.post.name == name]
             population.projections = TaskList([(back.kernel, back) for back in incoming])
             columns, group = population.by_slot, sim.net.populations[name]
-            self.gradients |= {(each, name): columns[gradient(each)] for each in population.equations.learned}
             self._starts += [
                 (columns[gradient(about.initial)], columns[adjoint(variable)])
                 for variable, about in group.model.state.items()
@@ -80,6 +79,29 @@ class Sweep:
             ]
         self._link()
         self.clear()
+
+    def _lay_out(self, plan: Plan) -> None:
+        """All gradients lie in the one array `flat`, so that one call can move them."""
+        links, self._shapes, self.spans, size = self.sim.net.connections, dict[Key, Shape](), dict[Key, slice](), 0
+        for kind, numbers in (("weights", plan.weights), ("delays", plan.delays)):
+            self._shapes |= {(kind, k): self.projections[links[k]].projection.weights.shape for k in sorted(numbers)}
+        for name, population in self.populations.items():
+            self._shapes |= {(each, name): population.potentials.shape for each in population.equations.learned}
+        for key, shape in self._shapes.items():
+            self.spans[key], size = slice(size, size + prod(shape)), size + padded(prod(shape))
+        self.flat = aligned_zeros(size, self.sim.net.dtype)
+        self.gradients = self.views_of(self.flat)
+        for (kind, owner), values in self.gradients.items():
+            if isinstance(owner, str):
+                self.populations[owner].replace_column(gradient(kind), values)
+            elif kind == "weights":
+                self.projections[links[owner]].weight_gradient.values = values
+            else:
+                self.projections[links[owner]].delay_gradient = values
+
+    def views_of(self, flat: Array) -> dict[Key, Array]:
+        """Of an array that is laid out like `flat`."""
+        return {key: flat[span].reshape(self._shapes[key]) for key, span in self.spans.items()}
 
     def _link(self) -> None:
         """A row of `_table` has all that the sweep of one sample begins with."""
@@ -112,27 +134,6 @@ class Sweep:
     def sample_potentials(self, name: str, every: timedelta) -> None:
         """Errors will be given for the potentials of this population, at these times."""
         self.populations[name].tape.every = every // us
-
-    def set_parameters(self, population: Population, constants: dict[str, Any]) -> None:
-        """For the next sample or, on a stream, from the last tick on."""
-        self.sim.circuit.configure(population)
-        self.populations[population.name].set_constants(constants)
-
-    def take_gradients(self, spare: dict[Key, Array]) -> dict[Key, Array]:
-        """Hand over `gradients`, and start again at 0. `spare` may hold arrays from an earlier call, to be reused."""
-        taken = dict(self.gradients)
-        for (kind, owner), values in taken.items():
-            if isinstance(owner, str):
-                taken[kind, owner] = values.copy()
-            else:  # these are large, so they are exchanged
-                values = spare[kind, owner] if spare else aligned_zeros(values.size, values.dtype).reshape(values.shape)
-                back, self.gradients[kind, owner] = self.projections[self.sim.net.connections[owner]], values
-                if kind == "weights":
-                    back.weight_gradient.values = values
-                else:
-                    back.delay_gradient = values
-            values.fill(0)
-        return taken
 
     def clear(self) -> None:
         """Drop the record."""

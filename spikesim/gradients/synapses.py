@@ -1,6 +1,5 @@
 """The backward sweep through one connection: each arrival adds to its weights' gradient, and to its spike's adjoint."""
 
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from spikesim.engine.synapses.projection import Projection
 from spikesim.engine.synapses.sparse import SparseProjection
 from spikesim.gradients.tape import SpikeLog
 from spikesim.gradients.weights import WeightGradient, add_spike, flush
-from spikesim.jit import Struct, aligned_zeros, compile_kernel, hook
+from spikesim.jit import Struct, compile_kernel, hook
 from spikesim.jit.intrinsics import dot, simd
 from spikesim.support.checks import Array
 
@@ -35,11 +34,14 @@ class BackwardProjection(Struct):
     def __init__(
         self, projection: Projection, log: SpikeLog, target: dict[str, Array], weights: bool, delays: bool, passes: bool
     ) -> None:
-        """It finds the gradients of the `weights` and the `delays` if asked to, and `passes` errors to the source."""
-        shape, dtype = projection.weights.shape, projection.dtype
+        """It finds the gradients of the `weights` and the `delays` if asked to, and `passes` errors to the source.
+
+        The arrays for those gradients must then be set.
+        """
+        listed = weights and not (passes or delays)
         gradients = {
-            "weight_gradient": WeightGradient(projection, target["by_weight"], projection.axons * weights),
-            "delay_gradient": aligned_zeros(prod(shape), dtype).reshape(shape) if delays else np.empty(0, dtype),
+            "weight_gradient": WeightGradient(projection, target["by_weight"], listed),
+            "delay_gradient": np.empty(0, projection.dtype),
         }
         arrivals = {name: np.empty(0, np.int64) for name in ("sent", "spike", "axon")}
         fields = {"feedback": projection.weights, **arrivals, **gradients, **target}

@@ -36,18 +36,18 @@ class WeightGradient(Struct):
     axons: Array  # those that have spikes
     axon_count: int
 
-    def __init__(self, projection: Projection, present: Array, axons: int) -> None:
-        """With no `axons`, nothing is summed, and it takes no room."""
-        weights, width = projection.weights if axons else np.empty(0), padded(len(present)) * (axons > 0)
+    def __init__(self, projection: Projection, present: Array, listed: bool) -> None:
+        """Unless spikes are to be `listed`, it has only `values` and `present`. The caller sets `values`."""
+        room, spikes = max(_STORED_ERRORS, _FEWEST_UPDATES * padded(len(present))) * listed, _MOST_SPIKES * listed
         super().__init__(
             projection=projection,
-            values=aligned_zeros(weights.size, projection.dtype).reshape(weights.shape),
+            values=np.empty(0, projection.dtype),
             present=present,
-            errors=aligned_zeros(max(_STORED_ERRORS, _FEWEST_UPDATES * width), projection.dtype),
-            latest=np.zeros(axons, np.int32),
-            earlier=np.zeros(_MOST_SPIKES + 1, np.int32),
-            row=np.zeros(_MOST_SPIKES + 1, np.int64),
-            axons=np.zeros(_MOST_SPIKES, np.int64),
+            errors=aligned_zeros(room, projection.dtype),
+            latest=np.zeros(projection.axons * listed, np.int32),
+            earlier=np.zeros(spikes + 1, np.int32),
+            row=np.zeros(spikes + 1, np.int64),
+            axons=np.zeros(spikes, np.int64),
             **dict.fromkeys(("is_stored", "used", "spikes", "axon_count"), 0),
         )
 

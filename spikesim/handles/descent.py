@@ -1,20 +1,23 @@
 """Runs an optimiser over a matrix of weights."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spikesim.errors import InputError
-from spikesim.jit import Struct, aligned_zeros, compile_kernel, hook
-from spikesim.jit.intrinsics import load, simd, store
+from spikesim.jit import Struct, aligned_zeros, compile_kernel, compiled, hook
+from spikesim.jit.intrinsics import dot, load, simd, store
 from spikesim.plugins.optimiser import Optimiser
 from spikesim.support import checks
 from spikesim.support.checks import Array
 from spikesim.support.threads import Shares
 
 step = hook("step")
+
+_NORMS_PER_STEP = 8  # about how much quicker a norm is to take
 
 
 def _move_one(column: int, job: Any, first_weight: int, first_value: int) -> None:
@@ -27,6 +30,14 @@ def _move(job: Any, bounds: int) -> int:
     """The first row is in the upper half of `bounds`, and the one after the last in the lower."""
     for n in range(bounds >> 32, bounds & 0xFFFFFFFF):
         simd(_move_one, 0, job.width, (job, job.rows[n] * job.width, n * job.width))
+    return 0
+
+
+@compiled
+def _square_rows(values: Array, sums: Array, first: int, last: int) -> int:
+    width = len(values) // max(len(sums), 1)
+    for row in range(first, last):
+        sums[row] = dot(values, row * width, values, row * width, width)
     return 0
 
 
@@ -53,7 +64,7 @@ class Descent:
         self.optimiser, self.weights, self.steps = optimiser, weights, 0
         self._real = real = weights.dtype.type
         self._state = {name: aligned_zeros(weights.size, real).reshape(weights.shape) for name in optimiser.state}
-        self._shares = Shares(threads)
+        self._shares, self._norm_shares = Shares(threads), Shares(threads)
         self._moved = np.zeros(len(weights), bool)
         constants = optimiser.constants() | optimiser.at_step(1) | {"rate": 0}
         self._job: Any = Struct(
@@ -93,6 +104,12 @@ class Descent:
         for name, value in (self.optimiser.at_step(self.steps) | {"rate": rate}).items():
             setattr(job.variables, name, self._real(value))
         self._shares.run(lambda first, last: self._kernel(job, first << 32 | last), len(rows), width)
+
+    def square_norm(self, gradient: Array) -> float:
+        """The sum of the squares of some rows."""
+        values, sums = np.ascontiguousarray(gradient, self._real), np.empty(len(gradient))
+        self._norm_shares.run(partial(_square_rows, values, sums), len(sums), self.weights.shape[1] // _NORMS_PER_STEP)
+        return float(sums.sum())
 
     def state(self) -> dict[str, Array]:
         """All that `restore` needs, apart from the weights."""

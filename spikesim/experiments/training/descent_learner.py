@@ -106,7 +106,7 @@ class DescentLearner(Learner):
 
     def _step_bound(self, gradients: list[Gradient], loss: float) -> float:
         """Polyak's bound on a step. Too long a one would silence a layer for good."""
-        fall = self._gain * sum(g.handle.scale**2 * float(np.einsum("ij,ij", g.values, g.values)) for g in gradients)
+        fall = self._gain * sum(g.handle.scale**2 * self._descents[g.handle].square_norm(g.values) for g in gradients)
         return self.rule.reach * loss / fall if 0 < self.rule.reach * loss < fall else 1.0
 
     def _penalised(self, gradient: Gradient) -> Gradient:

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +20,6 @@ from spikesim.gradients.equations import PULL
 from spikesim.gradients.sweep import Key, Record, Sweep
 from spikesim.network.monitors import Trace
 from spikesim.support.checks import Array
-from spikesim.support.threads import Shares
 from spikesim.units import us
 
 _LONGEST_RECORD = 1000  # samples of the readout; a local rule then moves its traces on, and drops the record
@@ -42,26 +40,20 @@ class Totals:
     duration_us: int = 0
 
     @staticmethod
-    def sum_of(parts: Sequence[Totals], shares: Shares) -> Totals:
-        """In order, into the first."""
+    def sum_of(parts: Sequence[Totals]) -> Totals:
+        """In order, into the first. Gradients are summed by a `GradientSum`."""
         total = parts[0]
+        for part in parts[1:]:
+            for name, counts in part.counts.items():
+                total.counts[name] += counts
         for name, value in vars(total).items():
-            others = [getattr(part, name) for part in parts[1:]]
-            if isinstance(value, dict):
-                for key, array in value.items():
-                    shares.run(partial(_add_rows, array, [each[key] for each in others]), len(array), array[:1].size)
-            else:
-                setattr(total, name, sum(others, value))
+            if not isinstance(value, dict):
+                setattr(total, name, sum([getattr(part, name) for part in parts[1:]], value))
         return total
 
     def rates_by_source(self) -> dict[str, Array]:
         """[sample, neuron]."""
         return {name: np.array([each[name] for each in self.rates]) for name in (self.rates[0] if self.rates else ())}
-
-
-def _add_rows(total: Array, others: Sequence[Array], first: int, last: int) -> None:
-    for other in others:
-        total[first:last] += other[first:last]
 
 
 class BackwardPass:
@@ -91,8 +83,8 @@ class BackwardPass:
         self._sizes = [(each.size, each.grid_us) for each in self.sim.net.populations.values()]
         self._one_log = SpikeLog(self.sim.net.dtype)
 
-    def run(self, presentations: Sequence[Presentation], spare: dict[Key, Array]) -> Totals:
-        """`spare` has the gradients of an earlier run that are no longer needed, or is empty."""
+    def run(self, presentations: Sequence[Presentation]) -> Totals:
+        """The gradients are left in `sweep`."""
         group: list[tuple[Request, Any]] = []
         size = 0
         for presentation in presentations:
@@ -108,7 +100,7 @@ class BackwardPass:
             size += own
         if group:
             self._learn_from(group)
-        return self.take_totals(spare)
+        return self.take_totals()
 
     def _request(self, presentation: Presentation) -> Request:
         sample, rng = presentation.draw()
@@ -172,12 +164,11 @@ class BackwardPass:
         if self._eligibility:
             self._eligibility.clear()
 
-    def take_totals(self, spare: dict[Key, Array]) -> Totals:
+    def take_totals(self) -> Totals:
         totals, self._totals = self._totals, Totals()
         for name, population in self.sweep.populations.items():
             totals.counts[name] = population.tape.counts.copy()
             population.tape.counts.fill(0)
-        totals.gradients = self.sweep.take_gradients(spare)
         return totals
 
     def record_input(self, spikes: Spikes) -> None:

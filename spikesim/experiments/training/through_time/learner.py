@@ -24,8 +24,8 @@ from spikesim.experiments.training.descent_learner import DescentLearner, repeat
 from spikesim.experiments.training.learner import Outcome, Setup
 from spikesim.experiments.training.through_time.backward_pass import BackwardPass, Totals
 from spikesim.experiments.training.through_time.batch_norm import BatchNorm
-from spikesim.experiments.training.through_time.clipping import clip
 from spikesim.experiments.training.through_time.dropout import rescaled
+from spikesim.experiments.training.through_time.gradient_sum import GradientSum
 from spikesim.experiments.training.through_time.network import default_network
 from spikesim.experiments.training.through_time.other_parameters import OtherParameters
 from spikesim.experiments.training.through_time.plan import fires, on_steps, plan_for
@@ -37,12 +37,12 @@ from spikesim.network import Network
 from spikesim.network.population import Population
 from spikesim.simulator import Simulator
 from spikesim.support.checks import Array
-from spikesim.support.threads import Shares, Workers
+from spikesim.support.threads import Workers
 from spikesim.units import us
 from spikesim.window_rule import Layer
 
 # A batch is summed in parts that depend on its size alone, so that threads change no bit.
-_MOST_PARTS, _SMALLEST_PART = 8, 4
+_MOST_PARTS, _SMALLEST_PART = 16, 4
 _LARGEST_BATCH = 32
 _PARAMETER_RATE = 0.25  # of the weights' rate: one parameter moves all of a neuron's spikes
 _UPDATES_PER_SAMPLE = 2  # on a stream
@@ -57,7 +57,7 @@ class GradientLearner(DescentLearner):
     def __init__(self, network: Network, rule: GradientRule, setup: Setup) -> None:
         super().__init__(network, rule, setup)
         self._has_readout = not fires(rule, self.output)
-        self._usual_norm, self._shares = 0.0, Shares(setup.threads)
+        self._usual_norm = 0.0
         self._rates: dict[str, Array] = {}  # each hidden neuron's spikes per time constant, in the last batch
 
     @classmethod
@@ -122,7 +122,6 @@ class GradientLearner(DescentLearner):
 
     def _start(self, net: Network, scales: list[float] | None) -> None:
         self.sim = Simulator(net, threads=1)
-        self._spare: dict[int, dict[Key, Array]] = {}  # each part's last gradients: fresh memory costs more than a copy
         self._take_weights(scales)
         self._make_workers()
 
@@ -130,6 +129,8 @@ class GradientLearner(DescentLearner):
         self._workers = Workers(
             self._backward_pass(self.sim), lambda: self._backward_pass(self.sim.twin()), self.setup.threads
         )
+        scales = {number: self._handles[number].scale for number in sorted(self._plan.weights)}
+        self._sum = GradientSum(self._workers.all[0].sweep, scales, self.setup.threads)
 
     def _backward_pass(self, sim: Simulator) -> BackwardPass:
         sweep = Sweep(sim, self._plan, self._constants)
@@ -137,20 +138,31 @@ class GradientLearner(DescentLearner):
 
     def totals(self, presentations: Sequence[Presentation]) -> Totals:
         """The loss and its gradients. Nothing is learnt."""
-        return Totals.sum_of(self._parts(presentations), self._shares)
+        totals = self._batch(presentations, None)
+        return replace(totals, gradients={key: values.copy() for key, values in totals.gradients.items()})
 
-    def _parts(self, presentations: Sequence[Presentation]) -> list[Totals]:
-        slopes, spare, self._spare = self._regulariser_slopes(), self._spare, {}
+    def _batch(self, presentations: Sequence[Presentation], clip: float | None) -> Totals:
+        slopes, count = self._regulariser_slopes(), min(max(len(presentations) // _SMALLEST_PART, 1), _MOST_PARTS)
 
         def run(worker: BackwardPass, part: int) -> Totals:
             worker.regularise(slopes)
-            return worker.run(presentations[part::count], spare.get(part, {}))
+            totals = worker.run(presentations[part::count])
+            self._sum.take(part, worker.sweep)
+            return totals
 
-        count = min(max(len(presentations) // _SMALLEST_PART, 1), _MOST_PARTS)
-        return self._workers.map(run, range(count))
+        self._sum.begin(count, clip, self._usual_norm)
+        return self._with_gradients(Totals.sum_of(self._workers.map(run, range(count))), clip)
+
+    def _with_gradients(self, totals: Totals, clip: float | None) -> Totals:
+        """They are good until the next batch."""
+        usual_norm, totals.gradients = self._sum.finish(), self._sum.gradients
+        self._usual_norm = usual_norm if clip else self._usual_norm
+        return totals
 
     def _regulariser_slopes(self) -> dict[str, Array]:
         """The regularisers' derivative by each neuron's count of spikes in a sample."""
+        if not self.rule.regularisers:
+            return {}
         taus = self._task.duration / self.rule.time_constant
         slopes = {name: [each.rates(rates) for each in self.rule.regularisers] for name, rates in self._rates.items()}
         return {
@@ -175,9 +187,7 @@ class GradientLearner(DescentLearner):
         return learned.gradient({each: buffer.from_slots(gradients[each, name]) for each in learned.constants})
 
     def learn(self, presentations: Sequence[Presentation], progress: float) -> Outcome:
-        self._clip(parts := self._parts(presentations))
-        self._update(totals := Totals.sum_of(parts, self._shares), self._rate_at(progress))
-        self._spare = {number: part.gradients for number, part in enumerate(parts)}
+        self._update(totals := self._batch(presentations, self.rule.clip), self._rate_at(progress))
         if self._others.delays:
             self._rebuild()
         spikes = {name: int(totals.counts[name].sum()) for name, each in self._plan.equations.items() if each.fires}
@@ -196,10 +206,11 @@ class GradientLearner(DescentLearner):
         worker.regularise(self._regulariser_slopes())
         worker.record_input(raster[self.input.name])
         worker.sweep_back(targets, self._readings, goes_on=True)
-        if (totals := worker.take_totals({})).loss:
+        self._sum.begin(1, self.rule.clip, self._usual_norm)
+        self._sum.take(0, worker.sweep)
+        if (totals := worker.take_totals()).loss:
             totals.duration_us = raster.stop - raster.start
-            self._clip([totals])
-            self._update(totals, share * _STREAM_RATE * self._rate_at(None))
+            self._update(self._with_gradients(totals, self.rule.clip), share * _STREAM_RATE * self._rate_at(None))
 
     def _update(self, totals: Totals, rate: float) -> None:
         gradients, handles, rates = totals.gradients, self._handles, totals.rates_by_source()
@@ -237,11 +248,6 @@ class GradientLearner(DescentLearner):
                 is_silent = is_silent.reshape(handle.wiring.owner_count, -1).all(axis=1)
                 handle.weights += np.append(is_silent * boost * handle.scale, 0)[handle.owners]
 
-    def _clip(self, parts: list[Totals]) -> None:
-        if self.rule.clip:
-            scales = {number: self._handles[number].scale for number in self._plan.weights}
-            self._usual_norm = clip([part.gradients for part in parts], scales, self.rule.clip, self._usual_norm)
-
     def _layer(self, name: str, counts: Array) -> Layer:
         incoming = [handle for handle in self._handles if handle.connection.post.name == name]
         return Layer(self.sim.net.group(name), self._thresholds[name], incoming, True, [{"s_hat": counts[None]}], [], 1)
@@ -249,8 +255,9 @@ class GradientLearner(DescentLearner):
     def _send_parameters(self, population: Population) -> None:
         """To the simulator of each thread."""
         self._constants[population.name] = self._plan.equations[population.name].constants(population)
+        self.sim.circuit.configure_twins([worker.sim.circuit for worker in self._workers.all[1:]], population)
         for worker in self._workers.all:
-            worker.sweep.set_parameters(population, self._constants[population.name])
+            worker.sweep.populations[population.name].set_constants(self._constants[population.name])
 
     def _share_thresholds(self, name: str, thresholds: Array) -> None:
         if name in self._others.neurons and "threshold" in self._others.neurons[name].names:
