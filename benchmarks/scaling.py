@@ -96,7 +96,8 @@ def threads_on_one_core():
 def serial_seconds(call):
     """Of processor time, in one pass."""
     with threads_on_one_core():
-        call()
+        for _ in range(4):
+            call()
         ctypes.CDLL(None).signal(signal.SIGPROF, ctypes.c_void_p(on_tick.address))
         TICKS[:2], passes = 0, []
         signal.setitimer(signal.ITIMER_PROF, 0.001, 0.001)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import lru_cache
 from math import ceil
 from typing import Self
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from spikesim.coding import Encoder, Rate, SpikeCount
 from spikesim.gradients import SpikeLog, Surrogate
+from spikesim.jit import compiled
 from spikesim.learning.losses import SquaredError
 from spikesim.learning.surrogate_rule import SurrogateRule
 from spikesim.models import LIF
@@ -74,14 +76,11 @@ class STBP(SurrogateRule):
         """dL/ds is the same at each step of a part."""
         steps, size = duration // self._step, len(target)
         parts = max(steps // self.part, 1)
-        bounds = np.arange(parts + 1) * steps // parts
-        part = (start + bounds[1:] * (self._step // us)).searchsorted(log.t[: log.size], "right")
-        places = part * size + log.index[: log.size]
-        wanted = np.diff(bounds)[:, None] * (self.target or _TARGET)
-        share = np.bincount(places, log.fired[: log.size], parts * size).reshape(parts, size) / wanted
-        loss, slope = self.loss_of(share, np.broadcast_to(target, share.shape))
-        slope[(share >= 1) & (slope < 0)] = 0  # no loss asks for more than the target, where a grid saturates
-        log.adjoint[: log.size] = (slope / wanted).ravel()[places]
+        ends, wanted = _parts(steps, parts, self._step // us, self.target or _TARGET)
+        share, places = np.zeros((parts, size)), np.empty(log.size, np.int64)
+        _count(log.t, log.index, log.fired, start, ends, wanted, places, share)
+        loss, slope = self.loss_of(share, target[None].repeat(parts, 0))
+        _spread(np.ascontiguousarray(slope, float).reshape(share.shape), share, wanted, places, log.adjoint)
         return loss
 
     def neuron(self, layer: LayerPlan) -> Model:
@@ -114,3 +113,36 @@ class STBP(SurrogateRule):
     @property
     def _step(self) -> timedelta:
         return self.step or ms
+
+
+@lru_cache
+def _parts(steps: int, parts: int, step_us: int, target: float) -> tuple[Array, Array]:
+    """When each part ends, from the sample's start, and the spikes that are wanted in it."""
+    bounds = np.arange(parts + 1) * steps // parts
+    return bounds[1:] * step_us, np.diff(bounds) * float(target)
+
+
+@compiled
+def _count(
+    t: Array, index: Array, fired: Array, start: int, ends: Array, wanted: Array, places: Array, share: Array
+) -> int:
+    """share[part, neuron] = its spikes over those wanted. `places` gets each entry's place in that."""
+    size, part = len(share) // len(ends), 0
+    for entry in range(len(places)):
+        while part < len(ends) - 1 and t[entry] - start >= ends[part]:
+            part += 1
+        places[entry] = part * size + index[entry]
+        share[places[entry]] += fired[entry]
+    for place in range(len(share)):
+        share[place] /= wanted[place // size]
+    return 0
+
+
+@compiled
+def _spread(slope: Array, share: Array, wanted: Array, places: Array, adjoint: Array) -> int:
+    """No loss asks for more than the target, where a grid saturates."""
+    size = len(share) // len(wanted)
+    for entry in range(len(places)):
+        place = places[entry]
+        adjoint[entry] = 0 if share[place] >= 1 and slope[place] < 0 else slope[place] / wanted[place // size]
+    return 0

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from spikesim.engine.neurons.input_buffer import padded
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.queue import NEVER
 from spikesim.engine.tasks import TaskList, run_task
 from spikesim.gradients.equations import PULL, Equations, Exact, adjoint, by_time, by_weight, gradient
-from spikesim.gradients.tape import Tape
+from spikesim.gradients.tape import Tape, first_after
 from spikesim.jit import Struct, aligned_zeros, compile_kernel, hook
 from spikesim.jit.intrinsics import load, simd, store
 from spikesim.support.checks import Array
@@ -33,7 +34,8 @@ class BackwardPopulation(Struct):
     def __init__(self, neurons: NeuronState, equations: Equations, constants: dict[str, Any]) -> None:
         size, dtype = neurons.buffer.size, neurons.dtype
         names = [*equations.assigns, *map(gradient, equations.learned), PULL]
-        own = {name: aligned_zeros(size, dtype) for name in names}
+        whole = {name: aligned_zeros(padded(size), dtype) for name in names}
+        own = {name: column[:size] for name, column in whole.items()}
         fixed = Struct(
             **{
                 name: aligned_zeros(size, dtype) if np.ndim(value) else dtype.type(0)
@@ -56,6 +58,7 @@ class BackwardPopulation(Struct):
             projections=TaskList([]),
         )
         self.equations, self.by_slot, self._neurons, self._fixed = equations, own, neurons, fixed
+        self._padded = whole
         self.set_constants(constants)
         self.adjoints = [column for name, column in own.items() if not name.startswith((gradient(""), PULL))]
         self.kernel = compile_kernel(_back_one_update, self, equations.formulas)
@@ -85,9 +88,9 @@ class BackwardPopulation(Struct):
         self.errors = np.ascontiguousarray(self._neurons.buffer.to_slots(errors), self._neurons.dtype)
 
     def arrivals_of(self, receptor: int) -> dict[str, Array]:
-        """What a connection to this receptor reads."""
-        weight = self.by_slot[by_weight(receptor)]
-        time = self.by_slot.get(by_time(receptor), weight[:0])
+        """What a connection to this receptor reads. Errors are padded with zeros, as dense rows are."""
+        weight = self._padded[by_weight(receptor)]
+        time = self._padded.get(by_time(receptor), weight[:0])
         spike = time if isinstance(self.equations.spike, Exact) else weight
         return {"span": self.span, "by_weight": weight, "by_time": time, "by_spike": spike}
 
@@ -121,9 +124,8 @@ def _back_one_update(population: BackwardPopulation, act: int) -> int:
             row = population.first_error + (t - tape.origin - 1) // tape.every
             if row < population.last_error:
                 simd(_add_error, 0, size, (population.potentials, population.errors, row * size))
-        last = first = population.spike
-        while first > tape.log.first and tape.log.t[first - 1] == t:
-            first -= 1
+        last = population.spike
+        first = first_after(tape.log.t, tape.log.first, last, t - 1)
         simd(_jump, first, last, (population, (t - start) / 1000))
         population.spike = first
         elapsed = (t - max(before, start)) / 1000

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 
 from spikesim.engine.synapses.delayed import DelayedProjection
+from spikesim.engine.synapses.dense import DenseProjection
 from spikesim.engine.synapses.projection import Projection
 from spikesim.engine.synapses.sparse import SparseProjection
-from spikesim.gradients.tape import SpikeLog
-from spikesim.gradients.weights import WeightGradient, add_spike, flush
+from spikesim.gradients.tape import SpikeLog, first_after
+from spikesim.gradients.weights import WeightGradient, add_spike, flush, next_update
 from spikesim.jit import Struct, compile_kernel, hook
 from spikesim.jit.intrinsics import dot, simd
 from spikesim.support.checks import Array
@@ -48,7 +49,12 @@ class BackwardProjection(Struct):
         super().__init__(projection=projection, log=log, cursor=0, **fields)
         self.passes, self.is_delayed = passes, isinstance(projection, DelayedProjection)
         loops = SparseProjection.loops if self.is_delayed else projection.loops
-        hooks = {"each_run": loops["each_run"], "DELAYED": self.is_delayed}
+        is_dense = isinstance(projection, DenseProjection)
+        hooks = {
+            "each_run": _whole_row if is_dense else loops["each_run"],
+            "WHOLE_ROWS": is_dense,
+            "DELAYED": self.is_delayed,
+        }
         self.kernel = compile_kernel(_arrivals, self, hooks | {"WEIGHTS": weights, "DELAYS": delays, "PASSES": passes})
 
     def sort_arrivals(self) -> None:
@@ -66,6 +72,11 @@ class BackwardProjection(Struct):
         self.sent, self.spike, self.axon, self.cursor = sent[order], spike[order], axon[order], len(order)
 
 
+def _whole_row(projection: DenseProjection, source: int, visit: Any, arguments: Any) -> int:
+    """With its padding, a dense row is whole vectors."""
+    return visit(source * projection.stride, 0, len(projection.sums), *arguments)
+
+
 def _add(k: int, link: BackwardProjection, first: int, slot: int) -> None:
     if WEIGHTS:
         link.weight_gradient.values[first + k] += link.weight_gradient.present[slot + k]
@@ -73,31 +84,44 @@ def _add(k: int, link: BackwardProjection, first: int, slot: int) -> None:
         link.delay_gradient[first + k] += link.projection.weights[first + k] * link.by_time[slot + k]
 
 
-def _through(first: int, slot: int, length: int, link: BackwardProjection, fired: int) -> float:
-    if fired:
-        simd(_add, 0, length, (link, first, slot))
-    return dot(link.feedback, first, link.by_spike, slot, length) if PASSES else 0
+def _add_run(first: int, slot: int, length: int, link: BackwardProjection) -> int:
+    return simd(_add, 0, length, (link, first, slot))
+
+
+def _through(first: int, slot: int, length: int, link: BackwardProjection) -> float:
+    return dot(link.feedback, first, link.by_spike, slot, length)
+
+
+def _arrival(link: BackwardProjection, place: int) -> tuple[int, int]:
+    """Its spike and its axon, which is -1 if pooling leaves the source out."""
+    if DELAYED:
+        return link.spike[place], link.axon[place]
+    pooled, source = link.projection.pooled, link.log.index[place]
+    return place, pooled[source] if len(pooled) else source
 
 
 def _arrivals(link: BackwardProjection, is_last: int) -> int:
-    projection, log, cursor = link.projection, link.log, link.cursor
-    link.weight_gradient.is_stored = 0
-    sent = link.sent if DELAYED else log.t
-    earliest, latest = link.span[0] - projection.delay, link.span[1] - projection.delay
-    first = 0 if DELAYED else log.first
-    while cursor > first and sent[cursor - 1] > earliest:
-        cursor -= 1
-        spike = link.spike[cursor] if DELAYED else cursor
-        axon = link.axon[cursor] if DELAYED else log.index[spike]
-        if not DELAYED and len(projection.pooled):
-            axon = projection.pooled[axon]
-        if sent[cursor] <= latest and axon >= 0:
-            if PASSES or DELAYS:  # the synapses are crossed now in any case
-                log.adjoint[spike] += each_run(projection, axon, _through, (link, log.fired[spike]))
-            elif log.fired[spike]:
-                add_spike(link.weight_gradient, axon)
-    link.cursor = cursor
+    projection, log = link.projection, link.log
+    sent, lowest = link.sent if DELAYED else log.t, 0 if DELAYED else log.first
+    last = first_after(sent, lowest, link.cursor, link.span[1] - projection.delay)
+    link.cursor = first = first_after(sent, lowest, last, link.span[0] - projection.delay)
     if not (PASSES or DELAYS):  # noqa: SIM102 (numba drops a branch only if its test is a constant alone)
+        if last > first:
+            next_update(link.weight_gradient, last - first)
+    if WEIGHTS or DELAYS:
+        for place in range(first, last):
+            spike, axon = _arrival(link, place)
+            if log.fired[spike] and axon >= 0:
+                if PASSES or DELAYS:
+                    each_run(projection, axon, _add_run, (link,))
+                else:
+                    add_spike(link.weight_gradient, axon)
+    if PASSES:
+        for place in range(first, last):
+            spike, axon = _arrival(link, place)
+            if axon >= 0:
+                log.adjoint[spike] += each_run(projection, axon, _through, (link,))
+    if not (PASSES or DELAYS):  # noqa: SIM102
         if is_last:
             flush(link.weight_gradient)
     return 0

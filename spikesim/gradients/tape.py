@@ -4,22 +4,25 @@ That is the time of each update and the state at each spike. Only where the deri
 or on the input, are those stored for every update too.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from spikesim.data.spikes import Spikes
 from spikesim.engine.neurons.input_buffer import WORK_LIMIT, index_of
 from spikesim.engine.neurons.state import NeuronState, is_kept
 from spikesim.engine.tasks import TaskList
 from spikesim.gradients.equations import Equations, Surrogate
 from spikesim.jit import Struct, aligned_zeros, compile_kernel, hook
-from spikesim.jit.intrinsics import buffer_at, load, lowest_bit, nonzero_bits, simd, store
+from spikesim.jit.intrinsics import buffer_at, load, simd, simd_filter, store
 from spikesim.support import limits
 from spikesim.support.checks import Array
 
 near, SURROGATE, STORES_UPDATES, STEPPED = hook("near"), hook("SURROGATE"), hook("STORES_UPDATES"), hook("STEPPED")
 
 _ROOM = 4096
+_STRIDE = 16
 
 
 class SpikeLog(Struct):
@@ -60,16 +63,39 @@ class SpikeLog(Struct):
         if self.size + count > len(self.t):
             _grow([self, *others], self.size, 2 * self.size + count + _ROOM)
 
+    def _reserve_spikes(self, count: int) -> None:
+        """In the log of an input, every entry has fired."""
+        if self.size + count > len(self.t):
+            self.reserve(count)
+            self.fired.fill(1)
+
     def append(self, t: Array, index: Array) -> None:
-        self.reserve(len(t))
+        self._reserve_spikes(len(t))
         new = slice(self.size, self.size + len(t))
-        self.t[new], self.index[new], self.fired[new], self.size = t, index, 1, new.stop
+        self.t[new], self.index[new], self.size = t, index, new.stop
+
+    def refill(self, samples: Sequence[Spikes]) -> None:
+        """Hold these spikes of an input, one sample after another."""
+        self.size, size = 0, sum([len(each.t) for each in samples])
+        self._reserve_spikes(size)
+        self.size = size
+        np.concatenate([each.t for each in samples], out=self.t[:size])
+        np.concatenate([each.index for each in samples], out=self.index[:size])
 
     def forget(self, before: int) -> None:
         first = int(self.t[: self.size].searchsorted(before))
         for column in (self.t, self.index, self.fired):
             column[: self.size - first] = column[first : self.size]
         self.size -= first
+
+
+def first_after(t: Array, first: int, last: int, time: int) -> int:
+    """The first place in [first, last) whose time is later, or `last`. It is sought from the end."""
+    while last - first >= _STRIDE and t[last - _STRIDE] > time:
+        last -= _STRIDE
+    while last > first and t[last - 1] > time:
+        last -= 1
+    return last
 
 
 def _grow(structs: list[Struct], used: int, capacity: int) -> None:
@@ -96,7 +122,6 @@ class Tape(Struct):
     spikes: Any  # for each in the log, its slot
     spike_states: Struct
     constants: Struct
-    flags: Array
     counts: Array  # each neuron's spikes, until someone clears them
     every: int  # if not 0, the time between samples of the potential: each must be an update
 
@@ -117,7 +142,6 @@ class Tape(Struct):
             spikes=Struct(slot=np.empty(0, np.int32)),
             spike_states=columns(equations.stored_at_spikes),
             constants=constants,
-            flags=aligned_zeros(neurons.buffer.size + 64, np.uint8),
             counts=np.zeros(neurons.buffer.size, np.int64),
             every=0,
         )
@@ -134,7 +158,7 @@ class Tape(Struct):
 
     def reserve(self) -> None:
         size = self.neurons.buffer.size
-        self.log.reserve(2 * size, self.spikes, self.spike_states)
+        self.log.reserve(2 * size + 1, self.spikes, self.spike_states)
         if self.updates + 2 > len(self.times):
             self.times = np.resize(self.times, 2 * self.updates + 64)
             _grow([self.states, self.inputs], self.updates * size, len(self.times) * size)
@@ -158,15 +182,24 @@ def _before(tape: Tape, t: int) -> int:
     return 0
 
 
-def _flag(slot: int, tape: Tape, t: float) -> None:
-    tape.flags[slot] = near((load(tape.constants, slot), load(tape.neurons.variables, slot), 0, t)) != 0
+def _is_near(slot: int, tape: Tape, t: float) -> bool:
+    return near((load(tape.constants, slot), load(tape.neurons.variables, slot), 0, t)) != 0
 
 
-def _log(tape: Tape, place: int, slot: int, t: int, fired: int) -> None:
-    log = tape.log
-    log.t[place], log.index[place], log.fired[place] = t, index_of(tape.neurons.buffer, slot), fired
-    tape.spikes.slot[place], log.adjoint[place] = slot, 0
-    store(tape.spike_states, place, load(tape.neurons.variables, slot))
+def _stamp(place: int, log: SpikeLog, t: int, first_near: int) -> None:
+    log.t[place], log.fired[place], log.adjoint[place] = t, place < first_near, 0
+
+
+def _kept_only(tape: Tape, first: int, last: int) -> int:
+    slots = tape.spikes.slot
+    for place in range(first, last):
+        slots[first] = slots[place]
+        first += is_kept(tape.neurons, slots[place])
+    return first
+
+
+def _number(place: int, tape: Tape) -> None:
+    tape.log.index[place] = index_of(tape.neurons.buffer, tape.spikes.slot[place])
 
 
 def _after(tape: Tape, t: int) -> int:
@@ -177,21 +210,23 @@ def _after(tape: Tape, t: int) -> int:
         return 0
     tape.times[tape.updates] = t
     tape.updates += 1
+    first, slots = place, tape.spikes.slot
     for candidate in range(neurons.candidate_count):
-        slot = neurons.candidates[candidate]
+        slot = slots[place] = neurons.candidates[candidate]
         if is_kept(neurons, slot):
-            _log(tape, place, slot, t, 1)
-            tape.counts[tape.log.index[place]] += 1
+            tape.counts[index_of(neurons.buffer, slot)] += 1
             place += 1
+    first_near = place
     if SURROGATE:
-        simd(_flag, 0, size, (tape, (t - neurons.start) / 1000))
-        for first in range(0, size, 64):
-            flagged = nonzero_bits(tape.flags, first, size - first)
-            while flagged:
-                slot = first + lowest_bit(flagged)
-                _log(tape, place, slot, t, 0)
-                place, flagged = place + is_kept(neurons, slot), flagged & (flagged - 1)
+        place = simd_filter(_is_near, 0, size, (tape, (t - neurons.start) / 1000), slots, place)
+        if len(neurons.dropped):
+            place = _kept_only(tape, first_near, place)
+    if place > first:
+        simd(_stamp, first, place, (tape.log, t, first_near))
+        simd(_number, first, place, (tape,))
+        for entry in range(first, place):
+            store(tape.spike_states, entry, load(neurons.variables, slots[entry]))
     tape.log.size = place
-    if tape.updates + 2 > len(tape.times) or place + 2 * size > len(tape.log.t):
+    if tape.updates + 2 > len(tape.times) or place + 2 * size >= len(tape.log.t):
         neurons.buffer.counter.work = WORK_LIMIT  # Python must make room
     return 0

@@ -81,7 +81,7 @@ class BackwardPass:
         ]
         self._places = {name: len(sweep.populations) + k for k, name in enumerate(sweep.logs)}  # in `sweep.bounds`
         self._sizes = [(each.size, each.grid_us) for each in self.sim.net.populations.values()]
-        self._one_log = SpikeLog(self.sim.net.dtype)
+        self._one_log = SpikeLog(self.sim.net.dtype)  # one sample's part of the output's, for Python alone
 
     def run(self, presentations: Sequence[Presentation]) -> Totals:
         """The gradients are left in `sweep`."""
@@ -122,11 +122,11 @@ class BackwardPass:
         sweep, totals, records, errors = self.sweep, self._totals, list[Record](), []
         sweep.clear()
         responses, firsts = self._runner.run([request for request, _ in group]), [0] * len(sweep.bounds)
-        inputs = sweep.logs[self._input.name]
+        sweep.logs[self._input.name].refill([each.input for each in responses])
+        of_input = self._places[self._input.name]
         for response, (_, label) in zip(responses, group, strict=True):
             bounds, rows = response.watched, 0
-            inputs.append(response.input.t, response.input.index)
-            bounds[self._places[self._input.name]] = inputs.size
+            bounds[of_input] = firsts[of_input] + len(response.input.t)
             if self._readout:
                 errors.append(self._readout_errors(response, label))
                 rows = len(errors[-1])
@@ -178,10 +178,11 @@ class BackwardPass:
         """For an output that fires, whose log has this sample from `first` on."""
         whole, log, spikes = self.sweep.logs[self._output], self._one_log, response.spikes[self._output]
         own = slice(first, response.watched[self._places[self._output]])
-        log.t, log.index, log.fired, log.adjoint = whole.t[own], whole.index[own], whole.fired[own], whole.adjoint[own]
+        vars(log).update(t=whole.t[own], index=whole.index[own], fired=whole.fired[own], adjoint=whole.adjoint[own])
         log.size, length = own.stop - first, (response.stop - response.start) * us
         self._totals.loss += self._rule.spike_errors(log, self._classes == label, length, response.start)
-        self._totals.missed += [label] * (label not in spikes.index)
+        if self._rule.silent_boost() and label not in spikes.index:
+            self._totals.missed.append(label)
         self._totals.correct += self._setup.decoder.decode(spikes, len(self._classes), response.potentials) == label
 
     def _readout_errors(self, response: Response, label: Any) -> Array:
@@ -250,7 +251,7 @@ class BackwardPass:
         readout: Readout = self._readout
         outputs = readout.outputs(v)
         if not (readout.stepwise or self._rule.is_local):
-            loss, slope = self._loss(outputs, np.array([label]))
+            loss, slope = self._loss(outputs, [label])
             self._totals.loss += loss
             return outputs, readout.errors(v, slope)
         known: Any = slice(None)
@@ -260,7 +261,7 @@ class BackwardPass:
             errors = np.zeros_like(v)
             errors[known] = slope / readings
         else:
-            loss, slope = self._loss(v, targets := np.array([label]))
+            loss, slope = self._loss(v, targets := [label])
             errors = slope / readings
         if readout.over_time:
             right = np.nan if readout.scale is not None else np.count_nonzero(v[known].argmax(axis=1) == targets)
@@ -268,10 +269,10 @@ class BackwardPass:
         self._totals.loss += loss / readings
         return outputs, errors
 
-    def _loss(self, outputs: Array, targets: Array) -> tuple[float, Array]:
+    def _loss(self, outputs: Array, targets: Any) -> tuple[float, Array]:
         readout = self._readout
         if readout.scale is None:
-            wanted = targets[:, None] == self._classes
+            wanted = (self._classes == targets[0])[None] if len(targets) == 1 else targets[:, None] == self._classes
         else:
             wanted = (targets - np.asarray(readout.offset)) / np.asarray(readout.scale)
         return self._rule.loss_of(outputs, wanted if len(wanted) == len(outputs) else wanted.repeat(len(outputs), 0))
