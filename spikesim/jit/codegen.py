@@ -174,7 +174,10 @@ def call(typing: Any, kernel: Any, struct: Any, argument: Any) -> Any:
     return types.int64(types.int64, types.int64, types.int64), generate
 
 
-def _prefetcher(locality: int) -> Any:
+def _prefetcher(buffer: Any, locality: int) -> Any:
+    if not isinstance(buffer, BufferType):
+        return lambda context, *_: context.get_dummy_value()
+
     def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
         place = builder.bitcast(builder.gep(builder.extract_value(args[0], 0), [args[1]]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
@@ -187,14 +190,12 @@ def _prefetcher(locality: int) -> Any:
 
 @intrinsic
 def prefetch(typing: Any, buffer: Any, index: Any) -> Any:
-    if not isinstance(buffer, BufferType):
-        return types.none(buffer, types.int64), lambda context, *_: context.get_dummy_value()
-    return types.none(buffer, types.int64), _prefetcher(locality=3)
+    return types.none(buffer, types.int64), _prefetcher(buffer, locality=3)
 
 
 @intrinsic
 def prefetch_to_l2(typing: Any, buffer: Any, index: Any) -> Any:
-    return types.none(buffer, types.int64), _prefetcher(locality=2)
+    return types.none(buffer, types.int64), _prefetcher(buffer, locality=2)
 
 
 @intrinsic

@@ -70,3 +70,15 @@ def test_a_cameras_ties_are_ordered_without_changing_its_arrays(seed, span):
     for given_input in (events, astray):
         assert ss.Simulator(net).run(given_input, keep=a)["a"] == ss.Spikes(events.t, events.address)
     assert np.array_equal(astray.index, events.address)
+
+
+def test_a_volley_through_long_lists_of_one_weight_is_summed_whole():
+    rng, net, size = np.random.default_rng(0), ss.Network(), 13_000
+    pre, post = np.divmod(np.sort(rng.integers(9 * size, size=12_000)), size)
+    source, cells = net.input("in", 9), net.population("cells", size, IF(1e9))
+    link = net.connect(source, cells, ss.Sparse(pre, post, 0.25))
+    sim, index = ss.Simulator(net), np.array([0, 3, 3, 8, 5, 6])
+    sim.run(ss.Spikes([0, 0, 0, 0, 1, 1], index))
+    assert sim.circuit.projections[link].halvings == 2
+    expected = np.bincount(post, np.bincount(index)[pre], size)
+    assert np.array_equal(4 * sim.get(cells, "v"), expected) and sim.stats.synaptic_operations == expected.sum()

@@ -76,6 +76,12 @@ class DelayedProjection(SparseProjection):
         self.in_flight.clear()
 
 
+def _fetch(projection: DelayedProjection, axon: int) -> None:
+    prefetch(projection.gap, axon)
+    prefetch(projection.slots, projection.begin[axon])
+    prefetch(projection.weights, projection.begin[axon])
+
+
 def _fetch_ahead(projection: DelayedProjection, axon: int) -> None:
     """Spikes in flight take turns, so the processor cannot see that each walks through memory in order."""
     synapse = projection.begin[axon]
@@ -100,7 +106,9 @@ def _deliver(projection: DelayedProjection, t: int) -> int:
     while first_time(in_flight) <= t:
         arrival, axon = first_time(in_flight), first_axon(in_flight)
         pop(in_flight)
-        projection.operations += send(projection, axon, t)
+        if in_flight.heap_size:
+            _fetch(projection, first_axon(in_flight))
+        projection.operations += send(projection, axon, t, 0, 0)
         if projection.gap[axon]:
             _fetch_ahead(projection, axon + 1)
             push(in_flight, arrival + projection.gap[axon], axon + 1)

@@ -196,22 +196,33 @@ def _pick(source: PoissonSource, segment: int, key: int, first: int, count: int)
         simd(_place, 0, count, (source, segment, 0.5 + ((bits & (2**20 - 1)) + 0.5) * 2.0**-52))
 
 
+def _keep_within(slots: Array, count: int, left: int, right: int) -> int:
+    kept = 0
+    for position in range(count):
+        slots[kept] = slot = slots[position]
+        kept += (left <= slot) & (slot < right)
+    return kept
+
+
 def _scatter(source: PoissonSource, segment: int, key: int, one_by_one: bool) -> None:
     buffer, count, delivered = source.buffer, source.counts[segment], 0
+    slots, sums, weights = source.slots, source.sums, source.weights
     left, right = buffer.first, min(buffer.last, source.lowest + source.size)
-    shared = buffer.last - buffer.first < buffer.size
-    if shared and (_slot_at(source, segment, 0.0) >= right or _slot_at(source, segment, _ALMOST_ONE) < left):
-        count = 0  # they are all another thread's
+    are_all_held = False
+    if count >= LANES or buffer.last - buffer.first < buffer.size:
+        lowest, highest = _slot_at(source, segment, 0.0), _slot_at(source, segment, _ALMOST_ONE)
+        are_all_held = left <= lowest and highest < right
+        count *= left <= highest and lowest < right  # or they are all another thread's
     for first in range(0, count, _BATCH):
         batch = min(_BATCH, count - first)
         _pick(source, segment, key, first, batch)
+        if not are_all_held:
+            batch = _keep_within(slots, batch, left, right)
         for position in range(batch):
-            slot = source.slots[position]
-            if np.uint64(slot - left) < np.uint64(max(right - left, 0)):  # left <= slot < right
-                source.sums[slot] += at(source.weights, slot)
-                delivered += 1
-                if one_by_one:
-                    touch(buffer, block_of(buffer, slot))
+            sums[slots[position]] += at(weights, slots[position])
+        for position in range(batch if one_by_one else 0):
+            touch(buffer, block_of(buffer, slots[position]))
+        delivered += batch
     source.operations += delivered
     buffer.counter.work += _STEP_WORK + _SPIKE_WORK * count
 

@@ -10,6 +10,7 @@ from spikesim.engine.neurons.input_buffer import LANES, block_of, expect, holds,
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.spike_buffer import SpikeBuffer
 from spikesim.engine.synapses.projection import (
+    PLASTIC,
     Projection,
     arrived,
     arriving,
@@ -18,7 +19,7 @@ from spikesim.engine.synapses.projection import (
     show_targets,
     transmit,
 )
-from spikesim.jit.intrinsics import prefetch
+from spikesim.jit.intrinsics import prefetch, prefetch_to_l2
 from spikesim.network import Connection
 from spikesim.network.connectivity import Sparse, Wiring
 from spikesim.support.checks import Array
@@ -26,12 +27,21 @@ from spikesim.support.checks import Array
 _SYNAPSE_WORK = 20
 _SPIKE_WORK = 200
 _STAYS_IN_CACHE = 2**16  # neurons
+_MAX_PREFETCH = 2048  # synapses
+_PART_BYTES, _PART_SYNAPSES = 12_000, 256  # of sums, and of an axon: the least that a part has
 
 
-def send(projection: SparseProjection, axon: int, t: int) -> int:
-    """Pass one spike through the synapses of `axon`, and return their number."""
-    buffer, first, last, filtered = projection.buffer, projection.begin[axon], projection.end[axon], projection.filtered
-    count = last - first
+def _bounds(projection: SparseProjection, axon: int, part: int, shift: int) -> tuple[int, int]:
+    first, count = projection.first_synapse[axon], projection.first_synapse[axon + 1] - projection.first_synapse[axon]
+    return first + (count * part >> shift), first + (count * (part + 1) >> shift)
+
+
+def send(projection: SparseProjection, axon: int, t: int, part: int, shift: int) -> int:
+    """Pass one spike through one of 2**shift parts of the synapses of `axon`, and return their number."""
+    buffer, filtered = projection.buffer, projection.filtered
+    start, stop = _bounds(projection, axon, part, shift)
+    first, last = max(start, projection.begin[axon]), min(stop, projection.end[axon])
+    count = max(last - first, 0)
     arriving(projection, axon, t)
     for synapse in range(first, last):
         if not filtered or holds(buffer, projection.slots[synapse]):
@@ -40,22 +50,24 @@ def send(projection: SparseProjection, axon: int, t: int) -> int:
             transmit(projection, synapse, axon, slot, t)
         else:
             count -= 1
-    if expect(buffer, projection.first_synapse[axon + 1] - projection.first_synapse[axon]):
+    if expect(buffer, stop - start):
         for synapse in range(first, last):
             if holds(buffer, projection.slots[synapse]):
                 touch(buffer, block_of(buffer, projection.slots[synapse]))
     arrived(projection, axon, t)
-    buffer.counter.work += _SPIKE_WORK + _SYNAPSE_WORK * (last - first)
+    buffer.counter.work += _SPIKE_WORK + _SYNAPSE_WORK * max(last - first, 0)
     return count
 
 
-def _fetch_ahead(projection: SparseProjection, spike: int) -> None:
+def _fetch_ahead(projection: SparseProjection, spike: int, part: int, shift: int) -> None:
     """In three steps, as each needs what the one before has fetched: an axon, its synapses, and their targets."""
     prefetch(projection.begin, pooled_source(projection, spike + 3))
-    synapse = projection.begin[max(pooled_source(projection, spike + 2), 0)]
-    for line in range(0, 2 * LANES, LANES):
-        prefetch(projection.slots, synapse + line)
-        prefetch(projection.weights, synapse + line)
+    axon = max(pooled_source(projection, spike + 2), 0)
+    start, stop = _bounds(projection, axon, part, shift)
+    first, last = max(start, projection.begin[axon]), min(stop, projection.end[axon])
+    for line in range(min(last - first + LANES, _MAX_PREFETCH) // LANES + 1):
+        prefetch_to_l2(projection.slots, first + line * LANES)
+        prefetch_to_l2(projection.weights, first + line * LANES)
     if projection.buffer.size > _STAYS_IN_CACHE:
         axon = max(pooled_source(projection, spike + 1), 0)
         for synapse in range(projection.begin[axon], min(projection.end[axon], projection.begin[axon] + 2 * LANES)):
@@ -63,13 +75,18 @@ def _fetch_ahead(projection: SparseProjection, spike: int) -> None:
 
 
 def _fan_out(projection: SparseProjection, first: int, last: int, t: int) -> int:
-    synapses = 0
-    for spike in range(first, last):
-        if spike + 3 < projection.source.size:
-            _fetch_ahead(projection, spike)
-        axon = pooled_source(projection, spike)
-        if axon >= 0:
-            synapses += send(projection, axon, t)
+    """With one weight for all, the order of the sums does not matter, and a volley is sent in parts.
+
+    If axons list their targets in order, each part's sums then stay in the nearest cache.
+    """
+    synapses, shift = 0, 0 if PLASTIC or last - first == 1 else projection.halvings
+    for part in range(1 << shift):
+        for spike in range(first, last):
+            if spike + 3 < projection.source.size:
+                _fetch_ahead(projection, spike, part, shift)
+            axon = pooled_source(projection, spike)
+            if axon >= 0:
+                synapses += send(projection, axon, t, part, shift)
     return synapses
 
 
@@ -96,6 +113,7 @@ class SparseProjection(Projection):
     begin: Array  # those of them that this thread looks at
     end: Array
     filtered: int  # whether some of those lead to another thread's slots
+    halvings: int  # of an axon's synapses, into the parts in which a volley is sent
     slots: Array  # each synapse's target
     first_incoming: Array  # for a rule: the same synapses listed by target
     incoming_synapse: Array
@@ -124,6 +142,8 @@ class SparseProjection(Projection):
             fields["first_incoming"] = first_positions(slots[by_target], size)
             fields["incoming_synapse"] = by_target
             fields["incoming_axon"] = np.repeat(np.arange(axons), np.diff(first_synapse))[by_target]
+        parts = min(target.buffer.sums.nbytes / _PART_BYTES, len(slots) / max(axons, 1) / _PART_SYNAPSES)
+        fields["halvings"] = np.int64(0 if sparse.weights.ndim else max(int(parts).bit_length() - 1, 0))
         fields |= {"axons": axons, "synapses": len(slots), "weights": 0.0, "slots": slots}
         super().__init__(connection, wiring, source, target, **fields)
         self.given_order = order if order is None or len(order) >= 2**31 else order.astype(np.int32)
@@ -197,7 +217,7 @@ class SparseProjection(Projection):
     def own_weights(self) -> bool:
         if np.ndim(self.weights) and self.weights.flags.writeable:
             return False
-        self.weights = np.full(len(self.slots), self.weights, self.dtype)
+        self.weights, self.halvings = np.full(len(self.slots), self.weights, self.dtype), np.int64(0)
         return True
 
 
