@@ -5,6 +5,7 @@ from spikesim.engine.neurons.firing import fire_candidates
 from spikesim.engine.neurons.input_buffer import WORK_LIMIT, block_of, touch
 from spikesim.engine.neurons.integration import clock_of, integrate
 from spikesim.engine.neurons.prediction import predict, predict_all
+from spikesim.engine.neurons.scattered_input import take_listed
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.queue import NEVER, first_entry, first_time, schedule, schedule_by
 from spikesim.engine.tasks import POLL, count_due, run_due, run_task
@@ -40,7 +41,7 @@ def run_population(neurons: NeuronState, until: int) -> int:
             block = first_entry(neurons.wakes)
             schedule(neurons.wakes, block, NEVER)
             touch(buffer, block)
-        if buffer.all_touched or buffer.touched_count:
+        if buffer.all_touched or buffer.touched_count or buffer.listed_count:
             _update(neurons, t, busy)
         buffer.expected = 0
         if next_sample == t:
@@ -54,6 +55,9 @@ def _update(neurons: NeuronState, t: int, busy: int) -> None:
         run_task(neurons.tape, 0, t)
     all_touched, ahead = buffer.all_touched, ahead_of_clock(neurons, t)
     gain = shared_gain(neurons, ahead)
+    if not all_touched:
+        take_listed(neurons, t, ahead, gain)
+    buffer.listed_count = 0
     first_block = block_of(buffer, buffer.first)
     blocks = block_of(buffer, buffer.last - 1) + 1 - first_block if all_touched else buffer.touched_count
     number, synchronous = 0, all_touched or neurons.synchronous

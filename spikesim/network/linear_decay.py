@@ -16,12 +16,18 @@ _LONGEST_US = 10**9  # with a refractory period, that still fits an int32
 _WIDEST_SPREAD = 256  # of rates: in the fastest neuron's half-life, the slowest must move enough for float32
 
 
+def adds_input(population: Population) -> bool:
+    """Whether `v` is the one variable, input adds to it, and each neuron fires by its own threshold."""
+    model = population.model
+    is_plain = type(model).receive is Model.receive and not model.has_own_condition and model.holds_potential
+    return is_plain and list(model.state) == ["v"] and not (model.state["v"].learned or population.winner_take_all)
+
+
 def decay_rate(population: Population) -> Array | None:
-    """Per microsecond, for neurons with v(t + dt) = exp(-rate dt) v(t), whose input adds to v; otherwise None."""
-    model, kind = population.model, type(population.model)
-    is_plain = kind.receive is Model.receive and not model.has_own_condition and model.holds_potential
-    if not is_plain or list(model.state) != ["v"] or model.state["v"].learned or population.winner_take_all:
+    """Per microsecond, for such neurons with v(t + dt) = exp(-rate dt) v(t); otherwise None."""
+    if not adds_input(population):
         return None
+    model = population.model
     constants = model.constants()
     shared = tuple((name, None if np.ndim(value) else float(value)) for name, value in constants.items())
     if (slope := _slope(model.advance, shared)) is None:

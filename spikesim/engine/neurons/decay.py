@@ -10,7 +10,7 @@ import numpy as np
 
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.jit import hook
-from spikesim.jit.intrinsics import at, load, simd, store, where
+from spikesim.jit.intrinsics import at, load, multiply_add, simd, store, where
 from spikesim.plugins.model import Neuron
 
 REAL, DECAYS, ONE_RATE, REFRACTORY = hook("REAL"), hook("DECAYS"), hook("ONE_RATE"), hook("REFRACTORY")
@@ -41,6 +41,15 @@ def _fall(slot: int, neurons: NeuronState, elapsed: float, whole: int) -> None:
 
 def move_clock(neurons: NeuronState, first: int, last: int, elapsed: int) -> None:
     simd(_fall, first, last, (neurons, REAL(elapsed), np.int32(min(elapsed, INT32_MAX))))
+
+
+def add_input(neurons: NeuronState, slot: int, weight: float, ahead: int, gain: float) -> tuple[float, bool, bool]:
+    """The new v; whether a refractory period has ended since the clock; and whether that or v needs a closer look."""
+    n, gain = load(neurons.variables, slot), gain_of(neurons, slot, ahead, gain)
+    left = n.refractory_left_us if REFRACTORY else np.int32(0)
+    is_free, released = left == 0, bool(np.uint32(left - np.int32(1)) < np.uint32(ahead))  # 0 < left <= ahead
+    v = multiply_add(weight, gain * REAL(is_free), n.v)  # a held neuron loses its input
+    return v, released, not v < where(released, REAL(-np.inf), where(is_free, n.threshold * gain, n.threshold))
 
 
 def to_present(n: Neuron, neurons: NeuronState, slot: int, ahead: int, gain: float) -> None:

@@ -4,6 +4,8 @@ Connections only add to it and neurons only read it, so any connectivity works w
 *slots*, and slots in *blocks* that share a clock: a block is brought up to date only when it is touched.
 """
 
+from typing import Any
+
 import numpy as np
 
 from spikesim.jit import Struct, aligned_zeros
@@ -15,8 +17,7 @@ LANES = 16  # float32s in a cache line, and in the widest vector
 WORK_LIMIT = 2 * 10**8
 _MAX_PARTITIONS = 16  # the most threads that one population is divided among
 _BLOCKS_PER_PARTITION = 16  # at the least, with short blocks counted by the cache line
-# How much cheaper a block is in one sweep over all than on its own; and a block of one neuron.
-_SWEEP_ADVANTAGE, _SINGLE_SWEEP_ADVANTAGE = 4, 16
+_SWEEP_ADVANTAGE = 4  # how much cheaper a block is in one sweep over all than on its own
 
 
 class WorkCounter(Struct):
@@ -35,9 +36,11 @@ class InputBuffer(Struct):
     marked: Array  # for each block, whether it is listed in `touched`
     touched: Array
     touched_count: int
+    listed: Array  # the slots that have had scattered input, with repeats
+    listed_count: int
     all_touched: int  # set in place of listing every block
     expected: int  # scattered inputs so far in this microsecond
-    sweep_from: int  # so many are worth a sweep
+    sweep_from: Any  # so many are worth a sweep
     alone: int  # whether just one connection or drive is due
     direct_row: int  # the address of a row of weights that is the whole input, and stands in for `sums`; or 0
     visit: int  # counts the event loop's calls: between two, weights and spike buffers may have changed
@@ -62,9 +65,11 @@ class InputBuffer(Struct):
             marked=np.zeros(blocks, np.uint8),
             touched=np.empty(blocks + 1, np.int32),
             touched_count=0,
+            listed=np.empty(blocks + padded(size) // LANES + 1, np.int32),
+            listed_count=0,
             all_touched=0,
             expected=0,
-            sweep_from=np.int64(-(-blocks // (_SINGLE_SWEEP_ADVANTAGE if block_size == 1 else _SWEEP_ADVANTAGE))),
+            sweep_from=np.int64(0),
             alone=0,
             direct_row=0,
             visit=0,
@@ -83,6 +88,11 @@ class InputBuffer(Struct):
         units = -(-size // unit)
         self.max_partitions = min(_MAX_PARTITIONS, 1 << max(units // _BLOCKS_PER_PARTITION, 1).bit_length() - 1)
         self.span = -(-units // self.max_partitions) * self.max_partitions * unit
+
+    def set_sweep_from(self, singly: bool) -> None:
+        """A neuron that is updated `singly` costs about as much as a vector of them in a sweep."""
+        units = self.size / LANES if singly else len(self.marked) / _SWEEP_ADVANTAGE
+        self.sweep_from = np.int64(np.ceil(units))
 
     def sums_of(self, receptor: int) -> Array:
         sums: Array = getattr(self.receptors, f"receptor{receptor}")
@@ -136,7 +146,7 @@ def touch(buffer: InputBuffer, block: int) -> None:
 
 
 def expect(buffer: InputBuffer, touches: int) -> bool:
-    """Announce scattered input. True if each block is worth touching on its own."""
+    """Announce scattered input. True if it is so little that its slots should be listed."""
     buffer.expected += touches
     if buffer.expected >= buffer.sweep_from:
         buffer.all_touched = 1

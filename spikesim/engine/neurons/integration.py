@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spikesim.engine.neurons.decay import DECAYS, INT32_MAX, gain_of, move_clock, to_clock
+from spikesim.engine.neurons.decay import DECAYS, INT32_MAX, add_input, move_clock, to_clock
 from spikesim.engine.neurons.input_buffer import index_of
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.jit import hook
@@ -14,7 +14,6 @@ from spikesim.jit.intrinsics import (
     has_nan,
     items_at,
     load,
-    multiply_add,
     simd_filter,
     store,
     store_unless,
@@ -104,14 +103,10 @@ def _integrate_one(slot: int, neurons: NeuronState, inputs: Array, then: int, t:
 
 
 def _add_one(slot: int, neurons: NeuronState, inputs: Array, ahead: int, gain: float, clears: bool) -> bool:
-    """For a neuron that only decays. Its input and its threshold are scaled back to the clock."""
-    n, gain = load(neurons.variables, slot), gain_of(neurons, slot, ahead, gain)
-    left = n.refractory_left_us if REFRACTORY else np.int32(0)
-    is_free, released = left == 0, bool(np.uint32(left - np.int32(1)) < np.uint32(ahead))  # 0 < left <= ahead
-    neurons.potentials[slot] = v = multiply_add(inputs[slot], where(is_free, gain, REAL(0)), n.v)
+    neurons.potentials[slot], released, notable = add_input(neurons, slot, inputs[slot], ahead, gain)
     if clears:
         clear_unless(released, neurons.buffer.receptors, slot)
-    return not v < where(released, REAL(-np.inf), where(is_free, n.threshold * gain, n.threshold))
+    return notable
 
 
 def _is_released(neurons: NeuronState, slot: int, ahead: int) -> bool:

@@ -15,7 +15,7 @@ from spikesim.engine.tasks import TaskList
 from spikesim.jit import Struct, aligned_zeros
 from spikesim.network import Network
 from spikesim.network.drives import StepCurrent
-from spikesim.network.linear_decay import decay_rate, half_life_us
+from spikesim.network.linear_decay import adds_input, decay_rate, half_life_us
 from spikesim.network.population import Population
 from spikesim.plugins.model import Model
 from spikesim.support.checks import Array
@@ -145,6 +145,9 @@ class NeuronState(Struct):
             column[:] = getattr(self.state, name, self._initial[name])
         self.state, self.variables = Struct(**state), Struct(**(variables | state))
         self.potentials = state["v"]
+        only_adds = self.motion == Motion.STILL and not self.stepped and list(state) == ["v"] and adds_input(population)
+        self._linear = only_adds or self.motion == Motion.DECAYS
+        self.buffer.set_sweep_from(singly=self._linear or self.buffer.block_size == 1)
         self.learns = any(variable.learned for variable in model.state.values())
         self._may_fire_at_start: bool | None = None
         starts = (variable.initial for variable in model.state.values())
@@ -217,6 +220,7 @@ class NeuronState(Struct):
             "REFRACTORY": hasattr(self.state, "refractory_left_us"),
             "PREDICTS": self.motion == Motion.FIRES,
             "DECAYS": self.motion == Motion.DECAYS,
+            "LINEAR": self._linear,
             "ONE_RATE": not np.ndim(self.decay_rate),
             "SINGLY": self.buffer.block_size == 1 and not self.grid,
             "STEPPED": self.stepped,
@@ -286,9 +290,8 @@ class NeuronState(Struct):
         for sums in buffer.receptors.fields().values():
             sums[:] = 0
         buffer.marked[:], self.nan_slot[0] = 0, -1
-        buffer.all_touched = buffer.direct_row = buffer.touched_count = buffer.expected = self.candidate_count = (
-            self.overdue
-        ) = 0
+        buffer.all_touched = buffer.direct_row = buffer.touched_count = buffer.listed_count = buffer.expected = 0
+        self.candidate_count = self.overdue = 0
 
 
 def is_kept(neurons: NeuronState, slot: int) -> bool:

@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from spikesim.engine.neurons.input_buffer import LANES, block_of, expect, touch
+from spikesim.engine.neurons.input_buffer import LANES, expect
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.queue import NEVER
 from spikesim.engine.synapses.input_source import InputSource
@@ -220,8 +220,10 @@ def _scatter(source: PoissonSource, segment: int, key: int, one_by_one: bool) ->
             batch = _keep_within(slots, batch, left, right)
         for position in range(batch):
             sums[slots[position]] += at(weights, slots[position])
+        listed, size = buffer.listed, buffer.listed_count
         for position in range(batch if one_by_one else 0):
-            touch(buffer, block_of(buffer, slots[position]))
+            listed[size + position] = slots[position]
+        buffer.listed_count += batch * one_by_one
         delivered += batch
     source.operations += delivered
     buffer.counter.work += _STEP_WORK + _SPIKE_WORK * count

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from spikesim.data.sorting import first_positions, stable_order
-from spikesim.engine.neurons.input_buffer import LANES, block_of, expect, holds, slot_of, touch
+from spikesim.engine.neurons.input_buffer import LANES, expect, holds, slot_of
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.spike_buffer import SpikeBuffer
 from spikesim.engine.synapses.projection import (
@@ -51,9 +51,11 @@ def send(projection: SparseProjection, axon: int, t: int, part: int, shift: int)
         else:
             count -= 1
     if expect(buffer, stop - start):
+        listed, size = buffer.listed, buffer.listed_count
         for synapse in range(first, last):
-            if holds(buffer, projection.slots[synapse]):
-                touch(buffer, block_of(buffer, projection.slots[synapse]))
+            listed[size] = projection.slots[synapse]
+            size += not filtered or holds(buffer, projection.slots[synapse])
+        buffer.listed_count = size
     arrived(projection, axon, t)
     buffer.counter.work += _SPIKE_WORK + _SYNAPSE_WORK * max(last - first, 0)
     return count
@@ -113,7 +115,7 @@ class SparseProjection(Projection):
     begin: Array  # those of them that this thread looks at
     end: Array
     filtered: int  # whether some of those lead to another thread's slots
-    halvings: int  # of an axon's synapses, into the parts in which a volley is sent
+    halvings: Any  # of an axon's synapses, into the parts in which a volley is sent
     slots: Array  # each synapse's target
     first_incoming: Array  # for a rule: the same synapses listed by target
     incoming_synapse: Array

@@ -48,7 +48,11 @@ class Partition(Struct):
         )
         self.own.reserve(neurons.buffer.size + SPIKES_PER_CALL)
         buffer = neurons.buffer.sibling(
-            first=first, last=last, touched=neurons.buffer.touched.copy(), counter=self.counter
+            first=first,
+            last=last,
+            touched=neurons.buffer.touched.copy(),
+            listed=neurons.buffer.listed.copy(),
+            counter=self.counter,
         )
         self.blocks = slice(first // buffer.block_size, -(-last // buffer.block_size))
         wakes = Queue(len(buffer.marked))
