@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from spikesim.experiments.streaming import Prediction
     from spikesim.io import Recording
 
-Answers = Callable[[Iterator[Any]], Iterable["Prediction"]]
+Answers = Callable[[Iterable[Iterator[Any]]], Iterable[Iterable["Prediction"]]]  # for each recording
 Truth = dict[Path, list[tuple[int, int, str]]]
 
 
@@ -49,6 +49,7 @@ def predict(
     labelling: options.Labelling = None,
     plugin: options.Plugin = None,
     nir_options: options.Nir = None,
+    threads: options.Threads = None,
     force: options.Force = False,
     as_json: options.Json = False,
     reading: options.Reading = None,
@@ -76,15 +77,17 @@ def predict(
         check_picture(plot, force, sources, beside=output)
         if len(files) > 1:
             raise InputError(f"--plot draws one recording, and there are {len(files)}")
-    predictor = Predictor(read_network(network, plugin or [], **nir_options), **reading)
+    predictor = Predictor(read_network(network, plugin or [], **nir_options), threads=threads, **reading)
     truth = table and TrueLabels(table, files, labelling["label_unit"], labelling["label_clock"])
     if truth and not predictor.classifier.has_classes:
         raise InputError("--labels has classes, but this network answers with real values")
     if truth and truth.has_times and every is None:
         raise InputError(f"{table} labels stretches of time: add --every, as in --every 250ms")
 
-    def answers(chunks: Iterator[Any]) -> Iterable[Prediction]:
-        return [predictor.label(chunks)] if every is None else predictor.follow(chunks, every, memory, causal)
+    def answers(recordings: Iterable[Iterator[Any]]) -> Iterable[Iterable[Prediction]]:
+        if every is None:
+            return ([each] for each in predictor.label_each(recordings))
+        return (predictor.follow(chunks, every, memory, causal) for chunks in recordings)
 
     run = _Run(_opened(predictor, files), answers, keeps=bool(truth or plot))
     summary: dict[str, Any] = {"network": str(network), "recordings": len(files)}
@@ -123,8 +126,9 @@ class _Run:
         self.recorded: dict[Path, tuple[int, int]] = {}  # each file's first and last time
 
     def rows(self, bar: Callable[..., None]) -> Iterator[tuple[str, Prediction]]:
-        for path, recording in self._recordings.items():
-            for prediction in self._answers(self._chunks(path, recording, bar)):
+        chunks = (self._chunks(path, recording, bar) for path, recording in self._recordings.items())
+        for path, predictions in zip(self._recordings, self._answers(chunks), strict=True):
+            for prediction in predictions:
                 self.counts[None if isnan(prediction.confidence) else str(prediction.label)] += 1
                 if self._keeps:
                     self.kept.setdefault(path, []).append(prediction)

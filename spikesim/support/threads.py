@@ -16,7 +16,6 @@ _TRIAL_CALLS = 3
 _FIRST_INTERVAL = 25  # calls before the slower way is timed again; each later interval is twice as long
 _WORKER_SET_UP = 0.25  # seconds; a thread's own simulator takes a while to build
 _SHARES_WARM_UP = 0.02
-_LARGEST_GROUP = 16
 _LEAST_SHARE = 2**16  # weights
 
 
@@ -136,11 +135,11 @@ class Workers[Worker]:
         return results
 
     def map_groups[Item, Result](
-        self, work: Callable[[Worker, Sequence[Item]], list[Result]], items: Sequence[Item]
+        self, work: Callable[[Worker, Sequence[Item]], list[Result]], items: Sequence[Item], most: int = 16
     ) -> list[Result]:
-        """As `map`, but `work` takes a few items at a time. No result may depend on how they are grouped."""
+        """As `map`, but `work` takes up to `most` items at a time. No result may depend on how they are grouped."""
         threads = self._threads if self._tuner.threaded else 1
-        count = min(-(-len(items) // (_LARGEST_GROUP * threads)) * threads, len(items))
+        count = min(-(-len(items) // (most * threads)) * threads, len(items))
         groups = [items[len(items) * k // count : len(items) * (k + 1) // count] for k in range(count)]
         return [result for results in self.map(work, groups, len(items)) for result in results]
 

@@ -1,8 +1,9 @@
 """One thread's share of a batch: runs each sample, takes its loss, and sweeps the errors back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -56,6 +57,13 @@ class Totals:
         return {name: np.array([each[name] for each in self.rates]) for name in (self.rates[0] if self.rates else ())}
 
 
+class _Sample(NamedTuple):
+    request: Request
+    label: Any
+    totals: Totals  # of its part
+    then: Callable[[], None] | None  # follows the sweep of a part's last sample
+
+
 class BackwardPass:
     def __init__(self, sweep: Sweep, rule: GradientRule, setup: Setup, output: str, has_readout: bool) -> None:
         self.sweep, self.sim, self._rule, self._setup, self._output = sweep, sweep.sim, rule, setup, output
@@ -83,24 +91,25 @@ class BackwardPass:
         self._sizes = [(each.size, each.grid_us) for each in self.sim.net.populations.values()]
         self._one_log = SpikeLog(self.sim.net.dtype)  # one sample's part of the output's, for Python alone
 
-    def run(self, presentations: Sequence[Presentation]) -> Totals:
-        """The gradients are left in `sweep`."""
-        group: list[tuple[Request, Any]] = []
-        size = 0
-        for presentation in presentations:
-            request = self._request(presentation)
-            if self._eligibility and (request.duration or 0) * us > _LONGEST_RECORD * self._readout.period:
-                self._in_stretches(request, presentation.label)
-                continue
-            own = self._record_size(request)
-            if group and (size + own > _LARGEST_RECORD or len(group) == self.sweep.most_samples):
-                self._learn_from(group)
-                group, size = [], 0
-            group.append((request, presentation.label))
-            size += own
-        if group:
-            self._learn_from(group)
-        return self.take_totals()
+    def run(self, parts: Mapping[int, Sequence[Presentation]], take: Callable[[int, Sweep], None]) -> list[Totals]:
+        """Some parts of a batch, by number. `take` is called with the gradients of each.
+
+        Python is several times as fast when it has just run, so samples go through each step in groups.
+        """
+        totals, group, size = {number: Totals() for number in parts}, list[_Sample](), 0
+        for number, part in parts.items():
+            for place, presentation in enumerate(part, 1):
+                request, then = self._request(presentation), partial(take, number, self.sweep)
+                sample = _Sample(request, presentation.label, totals[number], then if place == len(part) else None)
+                own = self._record_size(request)
+                if group and (size + own > _LARGEST_RECORD or len(group) == self.sweep.most_samples):
+                    self._learn_from(group)
+                    group, size = [], 0
+                group.append(sample)
+                size += own
+        self._learn_from(group)
+        self._take_counts(totals[min(parts)])
+        return [*totals.values()]
 
     def _request(self, presentation: Presentation) -> Request:
         sample, rng = presentation.draw()
@@ -115,17 +124,28 @@ class BackwardPass:
     def _record_size(self, request: Request) -> int:
         """About how many updates of a neuron, and input spikes, a sample may leave on record."""
         duration, spikes = request.duration, len(request.input)
+        if self._is_long(request):
+            return _LARGEST_RECORD + 1
         return spikes + sum([size * (duration // grid if grid and duration else spikes) for size, grid in self._sizes])
 
-    def _learn_from(self, group: Sequence[tuple[Request, Any]]) -> None:
+    def _is_long(self, request: Request) -> bool:
+        return self._eligibility is not None and (request.duration or 0) * us > _LONGEST_RECORD * self._readout.period
+
+    def _learn_from(self, group: Sequence[_Sample]) -> None:
         """Run the samples, take the loss of each, and sweep them all."""
-        sweep, totals, records, errors = self.sweep, self._totals, list[Record](), []
+        if self._is_long(group[0].request):
+            ((request, label, self._totals, then),) = group
+            self._in_stretches(request, label)
+            if then:
+                then()
+            return
+        sweep, records, errors = self.sweep, list[Record](), []
         sweep.clear()
-        responses, firsts = self._runner.run([request for request, _ in group]), [0] * len(sweep.bounds)
+        responses, firsts = self._runner.run([each.request for each in group]), [0] * len(sweep.bounds)
         sweep.logs[self._input.name].refill([each.input for each in responses])
         of_input = self._places[self._input.name]
-        for response, (_, label) in zip(responses, group, strict=True):
-            bounds, rows = response.watched, 0
+        for response, (_, label, totals, _) in zip(responses, group, strict=True):
+            self._totals, bounds, rows = totals, response.watched, 0
             bounds[of_input] = firsts[of_input] + len(response.input.t)
             if self._readout:
                 errors.append(self._readout_errors(response, label))
@@ -140,7 +160,12 @@ class BackwardPass:
             firsts = bounds
         if errors:
             sweep.populations[self._output].set_errors(np.concatenate(errors))
-        sweep.run_samples(records)
+        sweep.describe(records)
+        for done, sample in enumerate(group, 1):
+            if sample.then or done == len(group):
+                sweep.run_samples(done)
+            if sample.then:
+                sample.then()
 
     def regularise(self, slopes: Mapping[str, Array]) -> None:
         """Add these derivatives by each neuron's count of spikes, by population, to the errors of later samples."""
@@ -164,14 +189,20 @@ class BackwardPass:
         if self._eligibility:
             self._eligibility.clear()
 
-    def take_totals(self) -> Totals:
-        totals, self._totals = self._totals, Totals()
+    def stream_totals(self, spikes: Spikes, targets: Timeline, readings: int) -> Totals:
+        """Sweep the latest stretch of a stream, whose input was `spikes`. The gradients are left in `sweep`."""
+        self._totals = totals = Totals()
+        self._record_input(spikes)
+        self._sweep_back(targets, readings, goes_on=True)
+        self._take_counts(totals)
+        return totals
+
+    def _take_counts(self, totals: Totals) -> None:
         for name, population in self.sweep.populations.items():
             totals.counts[name] = population.tape.counts.copy()
             population.tape.counts.fill(0)
-        return totals
 
-    def record_input(self, spikes: Spikes) -> None:
+    def _record_input(self, spikes: Spikes) -> None:
         self.sweep.logs[self._input.name].append(spikes.t, spikes.index)
 
     def _spike_errors(self, response: Response, label: int, first: int) -> None:
@@ -209,14 +240,14 @@ class BackwardPass:
         self.reset()
         for mask, values in zip(self._runner.settings, request.settings, strict=True):
             mask[:] = values
-        self.record_input(spikes)
+        self._record_input(spikes)
         tapes = {name: each.tape for name, each in self.sweep.populations.items() if name in self._normalised_sources}
         before, outputs, lengths = {name: tape.counts.copy() for name, tape in tapes.items()}, [], list[float]()
         while left:
             stretch = min(left, _LONGEST_RECORD * readout.period)
             self.sim.run(None if lengths else spikes, start=start * us, duration=stretch, keep=[])
             left -= stretch
-            outputs.append(self.sweep_back(label, readings, goes_on=bool(left))[-1])
+            outputs.append(self._sweep_back(label, readings, goes_on=bool(left))[-1])
             lengths.append(stretch / readout.period)
         self._score(readout.joined(np.array(outputs), np.array(lengths)), label)
         self._totals.operations += self.sim.circuit.synaptic_operations
@@ -226,7 +257,7 @@ class BackwardPass:
             counts[self._input.name] = np.bincount(spikes.index, minlength=self._input.size)
             self._note_rates({name: counts[name] for name in self._normalised_sources}, self.sim.now - start)
 
-    def sweep_back(self, label: Any, readings: int, goes_on: bool) -> Array:
+    def _sweep_back(self, label: Any, readings: int, goes_on: bool) -> Array:
         """Take errors back from the loss on the readout's latest potentials, and return its outputs.
 
         If the run `goes_on`, the eligibility traces are carried forward.

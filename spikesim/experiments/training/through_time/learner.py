@@ -43,6 +43,7 @@ from spikesim.window_rule import Layer
 
 # A batch is summed in parts that depend on its size alone, so that threads change no bit.
 _MOST_PARTS, _SMALLEST_PART = 16, 4
+_PARTS_AT_ONCE = 4
 _LARGEST_BATCH = 32
 _PARAMETER_RATE = 0.25  # of the weights' rate: one parameter moves all of a neuron's spikes
 _UPDATES_PER_SAMPLE = 2  # on a stream
@@ -144,14 +145,12 @@ class GradientLearner(DescentLearner):
     def _batch(self, presentations: Sequence[Presentation], clip: float | None) -> Totals:
         slopes, count = self._regulariser_slopes(), min(max(len(presentations) // _SMALLEST_PART, 1), _MOST_PARTS)
 
-        def run(worker: BackwardPass, part: int) -> Totals:
+        def run(worker: BackwardPass, parts: Sequence[int]) -> list[Totals]:
             worker.regularise(slopes)
-            totals = worker.run(presentations[part::count])
-            self._sum.take(part, worker.sweep)
-            return totals
+            return worker.run({part: presentations[part::count] for part in parts}, self._sum.take)
 
         self._sum.begin(count, clip, self._usual_norm)
-        return self._with_gradients(Totals.sum_of(self._workers.map(run, range(count))), clip)
+        return self._with_gradients(Totals.sum_of(self._workers.map_groups(run, range(count), _PARTS_AT_ONCE)), clip)
 
     def _with_gradients(self, totals: Totals, clip: float | None) -> Totals:
         """They are good until the next batch."""
@@ -204,11 +203,10 @@ class GradientLearner(DescentLearner):
     def learn_from_stream(self, raster: Raster, targets: Timeline, share: float) -> None:
         worker = self._workers.all[0]
         worker.regularise(self._regulariser_slopes())
-        worker.record_input(raster[self.input.name])
-        worker.sweep_back(targets, self._readings, goes_on=True)
+        totals = worker.stream_totals(raster[self.input.name], targets, self._readings)
         self._sum.begin(1, self.rule.clip, self._usual_norm)
         self._sum.take(0, worker.sweep)
-        if (totals := worker.take_totals()).loss:
+        if totals.loss:
             totals.duration_us = raster.stop - raster.start
             self._update(self._with_gradients(totals, self.rule.clip), share * _STREAM_RATE * self._rate_at(None))
 
