@@ -1,6 +1,7 @@
 """The softmax of each row of a matrix. numpy is slow along a short last axis, and would take a dozen calls."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -35,7 +36,7 @@ def _exponentiate(k: int, values: Array) -> None:
     values[k] = math.exp(values[k])
 
 
-def _logits(values: Array, logits: Array, width: int, sharpness: float) -> None:
+def _logits(values: Array, logits: Array, width: int, sharpness: Any) -> None:
     """The highest of each row is 0."""
     for first in range(0, len(values), width):
         highest = values[first]
@@ -46,7 +47,7 @@ def _logits(values: Array, logits: Array, width: int, sharpness: float) -> None:
 
 
 def _sum(values: Array, first: int, width: int) -> float:
-    total = values[first]
+    total: float = values[first]
     for k in range(first + 1, first + width):
         total += values[k]
     return total

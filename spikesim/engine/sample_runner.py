@@ -21,7 +21,7 @@ from spikesim.engine.run_loop import RunLoop, Stats
 from spikesim.engine.sample_kernel import MOST_SAMPLES, START, STOP, SampleJob, run_samples
 from spikesim.engine.tasks import TaskList
 from spikesim.jit import Struct, compile_kernel
-from spikesim.jit.compiler import KernelError
+from spikesim.jit.compiler import Kernel, KernelError
 from spikesim.jit.structs import pointer
 from spikesim.network.population import Input
 from spikesim.support.checks import Array
@@ -103,7 +103,7 @@ class SampleRunner:
             for spikes in map(circuit.spike_buffers.__getitem__, self.kept.groups)
             for column in ("t", "index")
         ]
-        readers, faults = [], []
+        readers, faults = list[tuple[Kernel, Struct]](), []
         for monitor in monitors:
             if isinstance(monitor, TraceMonitor):
                 sampler, (name, samples) = monitor.sampler, *monitor.sampler.samples.fields().items()

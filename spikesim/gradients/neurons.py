@@ -4,17 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from spikesim.engine.neurons.input_buffer import padded
+from spikesim.engine.neurons.input_buffer import LANES, padded
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.queue import NEVER
 from spikesim.engine.tasks import TaskList, run_task
 from spikesim.gradients.equations import PULL, Equations, Exact, adjoint, by_time, by_weight, gradient
 from spikesim.gradients.tape import Tape, first_after
 from spikesim.jit import Struct, aligned_zeros, compile_kernel, hook
-from spikesim.jit.intrinsics import load, simd, store
+from spikesim.jit.intrinsics import load, prefetch_to_l2, simd, store, values_of
 from spikesim.support.checks import Array
 
 step, jump = hook("step"), hook("jump")
+STORES_STATE, STORES_AT_SPIKES = hook("STORES_STATE"), hook("STORES_AT_SPIKES")
+
+_UPDATES_AHEAD, _ENTRIES_AHEAD, _MOST_FETCHED = 3, 128, 512
 
 
 class BackwardPopulation(Struct):
@@ -61,7 +64,8 @@ class BackwardPopulation(Struct):
         self._padded = whole
         self.set_constants(constants)
         self.adjoints = [column for name, column in own.items() if not name.startswith((gradient(""), PULL))]
-        self.kernel = compile_kernel(_back_one_update, self, equations.formulas)
+        stores = {"STORES_STATE": bool(equations.stored_state), "STORES_AT_SPIKES": bool(equations.stored_at_spikes)}
+        self.kernel = compile_kernel(_back_one_update, self, equations.formulas | stores)
 
     def set_constants(self, constants: dict[str, Any]) -> None:
         for name, value in constants.items():
@@ -113,6 +117,27 @@ def _step(slot: int, population: BackwardPopulation, first: int, t: float, elaps
     store(population.stepped, slot, n)
 
 
+def _fetch(columns: Any, first: int, last: int) -> None:
+    for column in columns:
+        for item in range(max(first, last - _MOST_FETCHED), last, LANES):
+            prefetch_to_l2(column, item)
+
+
+def _fetch_earlier(tape: Tape, update: int, first: int, last: int) -> None:
+    """The record is read forwards within an update, and backwards between them, which hardware does not foresee."""
+    size, log = tape.neurons.buffer.size, tape.log
+    if STORES_STATE:
+        _fetch(values_of(tape.states), (update - _UPDATES_AHEAD) * size, (update - _UPDATES_AHEAD + 1) * size)
+    first, last = first - _ENTRIES_AHEAD, last - _ENTRIES_AHEAD
+    if STORES_AT_SPIKES:
+        _fetch(values_of(tape.spike_states), first, last)
+    _fetch((log.index, tape.spikes.slot), first, last)
+    _fetch((log.adjoint,), first, last)
+    for entry in range(max(first, last - _MOST_FETCHED), last, LANES // 2):
+        prefetch_to_l2(log.t, entry)
+    prefetch_to_l2(log.fired, first)
+
+
 def _back_one_update(population: BackwardPopulation, act: int) -> int:
     """Returns the time of the latest update that is left."""
     tape, size = population.tape, population.tape.neurons.buffer.size
@@ -126,6 +151,7 @@ def _back_one_update(population: BackwardPopulation, act: int) -> int:
                 simd(_add_error, 0, size, (population.potentials, population.errors, row * size))
         last = population.spike
         first = first_after(tape.log.t, tape.log.first, last, t - 1)
+        _fetch_earlier(tape, update, first, last)
         simd(_jump, first, last, (population, (t - start) / 1000))
         population.spike = first
         elapsed = (t - max(before, start)) / 1000

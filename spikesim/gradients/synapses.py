@@ -72,7 +72,7 @@ class BackwardProjection(Struct):
         self.sent, self.spike, self.axon, self.cursor = sent[order], spike[order], axon[order], len(order)
 
 
-def _whole_row(projection: DenseProjection, source: int, visit: Any, arguments: Any) -> int:
+def _whole_row(projection: DenseProjection, source: int, visit: Any, arguments: Any) -> Any:
     """With its padding, a dense row is whole vectors."""
     return visit(source * projection.stride, 0, len(projection.sums), *arguments)
 

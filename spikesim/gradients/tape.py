@@ -183,7 +183,7 @@ def _before(tape: Tape, t: int) -> int:
 
 
 def _is_near(slot: int, tape: Tape, t: float) -> bool:
-    return near((load(tape.constants, slot), load(tape.neurons.variables, slot), 0, t)) != 0
+    return bool(near((load(tape.constants, slot), load(tape.neurons.variables, slot), 0, t)))
 
 
 def _stamp(place: int, log: SpikeLog, t: int, first_near: int) -> None:

@@ -95,7 +95,7 @@ def _row_of(gradient: WeightGradient, bits: int) -> int:
     if not gradient.sums[bits]:
         simd(_store, 0, len(gradient.present), (gradient, gradient.used, gradient.sums[bits - gradient.update]))
         gradient.sums[bits], gradient.used = gradient.used, gradient.used + len(gradient.present)
-    return gradient.sums[bits]
+    return int(gradient.sums[bits])
 
 
 def add_spike(gradient: WeightGradient, axon: int) -> None:

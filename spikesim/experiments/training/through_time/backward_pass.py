@@ -286,13 +286,14 @@ class BackwardPass:
             self._totals.loss += loss
             return outputs, readout.errors(v, slope)
         known: Any = slice(None)
+        targets: Any = [label]
         if isinstance(label, Timeline):
             known, targets = label.at(start + np.arange(len(v)) * (readout.period // us))
             loss, slope = self._loss(v[known], targets) if len(targets) else (0.0, v[:0])
             errors = np.zeros_like(v)
             errors[known] = slope / readings
         else:
-            loss, slope = self._loss(v, targets := [label])
+            loss, slope = self._loss(v, targets)
             errors = slope / readings
         if readout.over_time:
             right = np.nan if readout.scale is not None else np.count_nonzero(v[known].argmax(axis=1) == targets)
