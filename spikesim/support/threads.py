@@ -16,6 +16,7 @@ _TRIAL_CALLS = 3
 _FIRST_INTERVAL = 25  # calls before the slower way is timed again; each later interval is twice as long
 _WORKER_SET_UP = 0.25  # seconds; a thread's own simulator takes a while to build
 _SHARES_WARM_UP = 0.02
+_GROUP_SECONDS, _LEAST_SECONDS = 0.05, 1e-6  # a longer group saves nothing, and keeps threads and Ctrl-C waiting
 _LEAST_SHARE = 2**16  # weights
 
 
@@ -99,7 +100,7 @@ class Workers[Worker]:
         self, first: Worker, another: Callable[[], Worker], threads: int | None, warm_up: float = _WORKER_SET_UP
     ) -> None:
         self.all, self._another, self._threads = [first], another, thread_count(threads)
-        self._tuner = Autotuner(warm_up)
+        self._tuner, self._item_seconds = Autotuner(warm_up), _LEAST_SECONDS
 
     def take(self, count: int) -> list[Worker]:
         """`count` workers, made as needed."""
@@ -139,9 +140,12 @@ class Workers[Worker]:
     ) -> list[Result]:
         """As `map`, but `work` takes up to `most` items at a time. No result may depend on how they are grouped."""
         threads = self._threads if self._tuner.threaded else 1
+        most = max(min(most, int(_GROUP_SECONDS / self._item_seconds)), 1)
         count = min(-(-len(items) // (most * threads)) * threads, len(items))
         groups = [items[len(items) * k // count : len(items) * (k + 1) // count] for k in range(count)]
-        return [result for results in self.map(work, groups, len(items)) for result in results]
+        began, results = perf_counter(), self.map(work, groups, len(items))
+        self._item_seconds = (perf_counter() - began) * min(threads, count) / max(len(items), 1) + _LEAST_SECONDS
+        return [result for group in results for result in group]
 
 
 class Shares:

@@ -20,6 +20,7 @@ from spikesim.experiments.samples.order import balanced_order
 from spikesim.experiments.samples.scene import Scene
 from spikesim.io import load_dataset
 from spikesim.learning import BPSTDP, FOSTDGD, STBP, STDP
+from spikesim.support import threads
 from spikesim.synthetic import moving_shape
 from spikesim.transforms import BackgroundFilter, Compose, Crop, Downsample, DropHotPixels, MuteHotPixels
 
@@ -94,6 +95,15 @@ def test_a_causal_answer_does_not_depend_on_later_events(network):
 def test_the_live_classifier_names_no_class_in_noise(network):
     updates = LiveClassifier(network).stream(STORY[first : first + 500] for first in range(0, 5000, 500))
     assert [update.prediction for update in updates][:5] == ["", "", "left", "left", "left"]
+
+
+def test_threads_label_many_recordings_as_one_would(network, monkeypatch):
+    monkeypatch.setattr(threads.Autotuner, "record", lambda self, *_: setattr(self, "threaded", True))
+    monkeypatch.setattr(prediction, "_LONGEST_AT_ONCE_US", 2 * 10**6)  # so STORY is labelled as a stream
+    recordings, predictor = [STORY, *(clip for clip, _ in CLIPS)] * 4, Predictor(network, threads=3)
+    alone = [predictor.label(each) for each in recordings]
+    assert {each.label for each in alone} >= {"left", "right"}
+    np.testing.assert_equal(list(predictor.label_each(iter(recordings))), alone)
 
 
 def test_a_rare_class_is_learnt():

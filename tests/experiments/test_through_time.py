@@ -1,6 +1,7 @@
 """Gradient rules with their defaults, from building to a live stream. All data is synthetic, but for the digits."""
 
 import tracemalloc
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -20,6 +21,7 @@ from spikesim.experiments import (
     load_classifier,
     run_trial,
 )
+from spikesim.experiments.training.through_time import backward_pass
 from spikesim.io import load_network, save_network
 from spikesim.learning import BPSTDP, FOSTDGD, STBP, EProp, EventProp, RateRegulariser
 from spikesim.support import threads
@@ -101,6 +103,49 @@ def test_threads_and_resuming_change_no_bit(learn, tmp_path, monkeypatch):
         delays = [net.connections[0].chain[-1].delays_us for net in (before, ours, theirs)]
         assert (delays[1] == delays[2]).all()
         assert (delays[0] != delays[1]).any()
+
+
+def crowded(count):
+    """Most of 60 inputs fire at each millisecond, some of them twice."""
+    rng = np.random.default_rng(0)
+    samples = [ss.Spikes(1000 * rng.integers(0, 30 + k % 5, 2000), rng.integers(0, 60, 2000)) for k in range(count)]
+    return as_dataset((samples, np.arange(count) % 2), shape=60)
+
+
+def test_the_grouping_of_samples_changes_no_bit(monkeypatch):
+    data, rule, found = crowded(70), STBP(step=ms, clip=1.0), []
+    start = build_classifier(rule, data, [32], recurrent=True)
+    monkeypatch.setattr(threads.Autotuner, "record", lambda self, *_: setattr(self, "threaded", True))
+    for count, largest in (1, 2**21), (3, 2**21), (16, 2**21), (1, 1):
+        monkeypatch.setattr(backward_pass, "_LARGEST_RECORD", largest)
+        trainer = Trainer(start, rule, dropout={"hidden": 0.2}, threads=count)
+        history = trainer.fit(data, 3, batch=70)
+        found.append([weights_of(trainer.network()), list(history.train_loss), trainer.evaluate(data).summary()])
+    assert (found[0][0][0] != weights_of(start)[0]).any()
+    for each in found[1:]:
+        np.testing.assert_equal(each, found[0])
+
+
+def test_a_batch_has_the_gradient_of_its_samples_one_by_one():
+    data, rule = crowded(24), STBP(step=ms, tau=5 * ms)
+    trainer = trainer_for(rule, data)
+    loss, whole = trainer.gradients(data)
+    each = [trainer.gradients(data.subset([k])) for k in range(len(data))]
+    assert loss == pytest.approx(sum(own for own, _ in each))
+    for key, values in whole.items():
+        assert np.linalg.norm(values - sum(own[key] for _, own in each)) < 1e-5 * np.linalg.norm(values)
+
+
+def test_crowded_input_has_the_gradient_that_listed_synapses_get():
+    data, rule = crowded(4), STBP(step=ms)
+    dense = build_classifier(rule, data, [32], recurrent=True)
+    listed, link = dense.updated(), dense.connections[0]
+    pre, post = np.indices((60, 32)).reshape(2, -1)
+    listed.connections[0] = replace(
+        listed.connections[0], chain=(ss.Sparse(pre, post, link.chain[-1].weights.ravel()),)
+    )
+    one, other = (Trainer(net, rule).gradients(data)[1]["weights", 0].ravel() for net in (dense, listed))
+    assert np.linalg.norm(one - other) < 1e-5 * np.linalg.norm(one)
 
 
 def test_a_regulariser_moves_rates_into_its_range():
