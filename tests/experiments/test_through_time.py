@@ -120,7 +120,9 @@ def test_the_grouping_of_samples_changes_no_bit(monkeypatch):
         monkeypatch.setattr(backward_pass, "_LARGEST_RECORD", largest)
         trainer = Trainer(start, rule, dropout={"hidden": 0.2}, threads=count)
         history = trainer.fit(data, 3, batch=70)
-        found.append([weights_of(trainer.network()), list(history.train_loss), trainer.evaluate(data).summary()])
+        found.append(
+            [weights_of(trainer.network()), [p.train_loss for p in history.points], trainer.evaluate(data).summary()]
+        )
     assert (found[0][0][0] != weights_of(start)[0]).any()
     for each in found[1:]:
         np.testing.assert_equal(each, found[0])
