@@ -127,7 +127,8 @@ def main(folder, *arguments):
     print("| Workload | Samples a second | Serial share |", " | ".join(f"{count} threads" for count in counts), "|")
     for name in [each for each in arguments if not each.isdigit()] or WORKLOADS:
         which, rule, layers, task = WORKLOADS[name]
-        data = as_dataset(list(sets[which][:SAMPLES]), sets[which].shape)
+        shape = (2, *sets[which].shape[1:]) if task == "predict" else sets[which].shape  # a file has two polarities
+        data = as_dataset(list(sets[which][:SAMPLES]), shape)
         network, times = build_classifier(rule, data, **layers), {}
         with tempfile.TemporaryDirectory() as scratch:
             for threads in dict.fromkeys([1, *counts]):
