@@ -13,6 +13,7 @@ from spikesim.engine.synapses.sparse import SparseProjection
 from spikesim.errors import InputError
 from spikesim.network import Connection, Network
 from spikesim.network.connectivity import Conv2d, Dense, Sparse, Wiring
+from spikesim.network.drives import Poisson, StepCurrent
 from spikesim.network.population import Population
 from spikesim.support import limits
 
@@ -21,15 +22,16 @@ _SCATTERED = 1 / 64  # of a population: the most that one arrival may reach, for
 _DELAYS_SAMPLED = 4096
 
 
-def layout_of(population: Population, wirings: dict[Connection, Wiring]) -> tuple[int, int]:
+def layout_of(population: Population, net: Network, wirings: dict[Connection, Wiring]) -> tuple[int, int]:
     """The number of channels, and the size of a block. They depend on no parameter, since a checkpoint must fit."""
     channels = _channels_of(population, wirings)
     if competition := population.winner_take_all:  # a block is a group of competitors
         return channels, channels if competition.over == "channels" else population.size
     # A closed form of several variables costs too much to be worked out for neighbours that had no input.
     if len(population.model.state) > 1 and not population.grid_us:
-        reached = (_reach(wiring) for connection, wiring in wirings.items() if connection.post is population)
-        if max(reached, default=inf) <= _SCATTERED * population.size:
+        reached = [_reach(wiring) for connection, wiring in wirings.items() if connection.post is population]
+        reached += (_reach_of_drive(drive, population) for target, drive in net.drives if target is population)
+        if max(reached, default=0) <= _SCATTERED * population.size:
             return channels, 1
     return channels, channels * -(-LANES // channels)
 
@@ -40,6 +42,10 @@ def _reach(wiring: Wiring) -> float:
         return inf
     delays = 1 if sparse.delays_us is None else len(np.unique(sparse.delays_us[:_DELAYS_SAMPLED]))
     return len(sparse.pre) / len(wiring.sources or range(prod(wiring.pooled_shape))) / max(delays, 1)
+
+
+def _reach_of_drive(drive: Poisson | StepCurrent, population: Population) -> float:
+    return drive.rate_hz.max() * drive.step_us / 1e6 * population.size if isinstance(drive, Poisson) else inf
 
 
 def _channels_of(population: Population, wirings: dict[Connection, Wiring]) -> int:

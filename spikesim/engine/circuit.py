@@ -38,7 +38,7 @@ class Circuit:
         self.latencies = graph.latencies(net, loops)
         counters = {name: counter for loop in loops for counter in [WorkCounter()] for name in loop}
         self.populations = {
-            name: NeuronState(population, net, builder.layout_of(population, wirings), counters[name])
+            name: NeuronState(population, net, builder.layout_of(population, net, wirings), counters[name])
             for name, population in net.populations.items()
         }
         self.spike_buffers = {name: SpikeBuffer(name, net.dtype, potentials=False) for name in net.inputs}

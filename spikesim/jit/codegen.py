@@ -286,7 +286,12 @@ def fuse(builder: Any, *operands: Any) -> Any:
 
 @intrinsic
 def where(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
-    return yes(types.boolean, yes, yes), lambda context, builder, _, args: builder.select(*args)
+    def generate(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        choice = builder.select(*args)
+        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return choice
+
+    return yes(types.boolean, yes, yes), generate
 
 
 @intrinsic

@@ -1,7 +1,8 @@
-"""Neurons that only decay, as exp(-rate t), need not be moved on for each input.
+"""Neurons that only decay, as exp(-rate t) towards a level, need not be moved on for each input.
 
 Their state stays as of a clock that moves once in a half-life. Input that comes `ahead` of the clock is multiplied by
-the `gain` exp(rate ahead), and so is the threshold. Few steps of decay are taken, so float32 keeps each of them.
+the `gain` exp(rate ahead), and so is the threshold's height over the level. Few steps of decay are taken, so float32
+keeps each of them.
 """
 
 from math import exp
@@ -14,6 +15,7 @@ from spikesim.jit.intrinsics import at, load, multiply_add, simd, store, where
 from spikesim.plugins.model import Neuron
 
 REAL, DECAYS, ONE_RATE, REFRACTORY = hook("REAL"), hook("DECAYS"), hook("ONE_RATE"), hook("REFRACTORY")
+HAS_LEVEL = hook("HAS_LEVEL")
 
 INT32_MAX = 2**31 - 1
 
@@ -31,10 +33,17 @@ def gain_of(neurons: NeuronState, slot: int, ahead: int, shared: float) -> float
     return shared if ONE_RATE else exp(at(neurons.decay_rate, slot) * REAL(ahead))
 
 
+def _scaled(v: float, neurons: NeuronState, slot: int, factor: float) -> float:
+    """`v`, with its height over the level multiplied. With one rounding, an input of just that height reaches it."""
+    if HAS_LEVEL:
+        return multiply_add(v - at(neurons.decay_level, slot), factor - 1, v)
+    return v * factor
+
+
 def _fall(slot: int, neurons: NeuronState, elapsed: float, whole: int) -> None:
     n = load(neurons.variables, slot)
     held = where(REFRACTORY & (n.refractory_left_us > 0), min(n.refractory_left_us, whole), np.int32(0))
-    n.v *= exp(at(neurons.decay_rate, slot) * (REAL(held) - elapsed))
+    n.v = _scaled(n.v, neurons, slot, exp(at(neurons.decay_rate, slot) * (REAL(held) - elapsed)))
     n.refractory_left_us -= held
     store(neurons.state, slot, n)
 
@@ -49,7 +58,8 @@ def add_input(neurons: NeuronState, slot: int, weight: float, ahead: int, gain: 
     left = n.refractory_left_us if REFRACTORY else np.int32(0)
     is_free, released = left == 0, bool(np.uint32(left - np.int32(1)) < np.uint32(ahead))  # 0 < left <= ahead
     v = multiply_add(weight, gain * REAL(is_free), n.v)  # a held neuron loses its input
-    return v, released, not v < where(released, REAL(-np.inf), where(is_free, n.threshold * gain, n.threshold))
+    threshold = where(is_free, _scaled(n.threshold, neurons, slot, gain), n.threshold)
+    return v, released, not v < where(released, REAL(-np.inf), threshold)
 
 
 def to_present(n: Neuron, neurons: NeuronState, slot: int, ahead: int, gain: float) -> None:
@@ -58,7 +68,8 @@ def to_present(n: Neuron, neurons: NeuronState, slot: int, ahead: int, gain: flo
         if REFRACTORY and n.refractory_left_us > 0:
             n.refractory_left_us -= ahead
         else:
-            n.v /= gain_of(neurons, slot, ahead, gain)
+            gain = gain_of(neurons, slot, ahead, gain)
+            n.v = _scaled(n.v, neurons, slot, 1 / gain) if HAS_LEVEL else n.v / gain
 
 
 def to_clock(n: Neuron, neurons: NeuronState, slot: int, ahead: int, gain: float) -> None:
@@ -66,4 +77,4 @@ def to_clock(n: Neuron, neurons: NeuronState, slot: int, ahead: int, gain: float
         if REFRACTORY and n.refractory_left_us > 0:
             n.refractory_left_us += ahead
         else:
-            n.v *= gain_of(neurons, slot, ahead, gain)
+            n.v = _scaled(n.v, neurons, slot, gain_of(neurons, slot, ahead, gain))

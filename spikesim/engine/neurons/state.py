@@ -15,7 +15,7 @@ from spikesim.engine.tasks import TaskList
 from spikesim.jit import Struct, aligned_zeros
 from spikesim.network import Network
 from spikesim.network.drives import StepCurrent
-from spikesim.network.linear_decay import adds_input, decay_rate, half_life_us
+from spikesim.network.linear_decay import adds_input, decay_of
 from spikesim.network.population import Population
 from spikesim.plugins.model import Model
 from spikesim.support.checks import Array
@@ -25,7 +25,7 @@ class Motion(IntEnum):
     """What a population's state does between inputs, and so how much its kernels must do."""
 
     STILL = 0  # or stepped
-    DECAYS = 1  # towards 0
+    DECAYS = 1  # exponentially, towards a fixed level
     MOVES = 2
     FIRES = 3
 
@@ -56,7 +56,8 @@ class NeuronState(Struct):
     start: int
     grid: int
     half_life: int  # if the state only decays
-    decay_rate: Any  # per microsecond: one number, or a column
+    decay_rate: Any  # per microsecond. This and the next are one number, or a column
+    decay_level: Any
     projections: TaskList  # add to the input buffer
     rules: TaskList  # see each microsecond's spikes
     samplers: TaskList  # sample the state
@@ -93,6 +94,7 @@ class NeuronState(Struct):
             grid=population.grid_us,
             half_life=0,
             decay_rate=dtype.type(0),
+            decay_level=dtype.type(0),
             projections=TaskList([]),
             rules=TaskList([]),
             samplers=TaskList([]),
@@ -116,15 +118,13 @@ class NeuronState(Struct):
             return Motion.FIRES
         if not (self.least_motion or population.model.moves_between_inputs):
             return Motion.STILL
-        decays = self.least_motion <= Motion.DECAYS and decay_rate(population) is not None
+        decays = self.least_motion <= Motion.DECAYS and decay_of(population, self.dtype) is not None
         return Motion.DECAYS if decays else Motion.MOVES
 
     def configure(self, population: Population) -> None:
         """Take the parameters of `population`, keeping the state."""
         self.population, model = population, population.model
         self.motion, self.stepped = self.motion_of(population), population.stepped
-        # Input may come every microsecond, and what a closed form changes in so short a time is lost in float32.
-        self._real: Any = np.float64 if self.motion > Motion.DECAYS else self.dtype.type
         self._set_decay()
         self._constants = constants = model.constants()
         variables = {name: self.parameter(value, name) for name, value in constants.items()}
@@ -154,16 +154,19 @@ class NeuronState(Struct):
         self._shaping = {"refractory", "subtracts", *model.state, *starts, *["bias"] * self._has_step_current}
 
     def _set_decay(self) -> None:
-        rate = decay_rate(self.population) if self.motion == Motion.DECAYS else None
-        self.half_life = 0 if rate is None else half_life_us(rate)
-        self.decay_rate = self.dtype.type(0) if rate is None else self.values(rate, "the rate of decay", self.dtype)
+        decay = decay_of(self.population, self.dtype) if self.motion == Motion.DECAYS else None
+        self._has_level, self.half_life = bool(decay and decay.level.any()), decay.half_life_us if decay else 0
+        # Input may come every microsecond, and what a closed form changes in so short a time is lost in float32.
+        # So is a small input, beside a level that is far from 0.
+        self._real: Any = np.float64 if self.motion > Motion.DECAYS or self._has_level else self.dtype.type
+        self.decay_rate, self.decay_level = (self.values(each, "decay", self._real) for each in decay or (0, 0))
 
     def quick_changes(self, population: Population, constants: Mapping[str, Any]) -> dict[str, Any] | None:
         """Those of the new `constants` that differ, as kernels take them; None if they need `configure`."""
         changes = {}
         if constants.keys() != self._constants.keys():
             return None
-        if population.stepped != self.stepped or self.motion_of(population) != self.motion:
+        if population.stepped != self.stepped or self.half_life or self.motion_of(population) != self.motion:
             return None
         for name, value in constants.items():
             if value is self._constants[name]:
@@ -179,8 +182,6 @@ class NeuronState(Struct):
     def change(self, population: Population, constants: dict[str, Any], changes: Mapping[str, Any]) -> None:
         """Take what `quick_changes` gave. The same kernels serve."""
         self.population, self._constants, self._may_fire_at_start = population, constants, None
-        if self.half_life:
-            self._set_decay()
         for name, value in changes.items():
             if (column := getattr(self.variables, name)).ndim:
                 column[:] = value
@@ -220,6 +221,7 @@ class NeuronState(Struct):
             "REFRACTORY": hasattr(self.state, "refractory_left_us"),
             "PREDICTS": self.motion == Motion.FIRES,
             "DECAYS": self.motion == Motion.DECAYS,
+            "HAS_LEVEL": self._has_level,
             "LINEAR": self._linear,
             "ONE_RATE": not np.ndim(self.decay_rate),
             "SINGLY": self.buffer.block_size == 1 and not self.grid,

@@ -95,11 +95,13 @@ def _fan_out(projection: DenseProjection, first: int, last: int, t: int) -> int:
     return rows * (buffer.last - left)
 
 
+def _reinforce_one(axon: int, projection: DenseProjection, slot: int, t: int) -> None:
+    reinforce(projection, axon * projection.stride + slot, axon, slot, t)
+
+
 def _fan_in(projection: DenseProjection, slot: int, t: int) -> int:
-    axons, stride = projection.plasticity.axons, projection.stride
-    for axon in range(axons):
-        reinforce(projection, axon * stride + slot, axon, slot, t)
-    return axons
+    simd(_reinforce_one, 0, projection.plasticity.axons, (projection, slot, t))
+    return projection.plasticity.axons
 
 
 def _each_run(projection: DenseProjection, source: int, visit: Any, arguments: Any) -> int:

@@ -16,13 +16,15 @@ from spikesim.engine.synapses.rule_state import RuleState, in_turn
 from spikesim.engine.synapses.traces import move_together
 from spikesim.jit import Struct, aligned_copy, aligned_zeros, compile_kernel, hook
 from spikesim.jit.compiler import Kernel
-from spikesim.jit.intrinsics import lowest_bit, nonzero_bits, simd
+from spikesim.jit.intrinsics import bit_count, lowest_bit, nonzero_bits, simd
 from spikesim.plugins.spike_rule import SpikeRule
 from spikesim.support.checks import Array
 from spikesim.units import us
 
 ADVANCES, DRIFTS, MODULATED = hook("ADVANCES"), hook("DRIFTS"), hook("MODULATED")
 advance, recover, release, move = hook("advance"), hook("recover"), hook("release"), hook("move")
+
+_FEW_TOUCHED = 16
 
 
 class Plasticity(Struct):
@@ -229,14 +231,22 @@ def _advance_untouched(synapse: int, plasticity: Plasticity, reward: float, dt: 
         _advance(plasticity, synapse, reward, dt)
 
 
+def _settle_one(synapse: int, plasticity: Plasticity, t: int) -> None:
+    catch_up(plasticity, synapse, t)
+    plasticity.touched[synapse] = 0
+
+
 def _settle_run(plasticity: Plasticity, first: int, last: int, t: int) -> None:
-    simd(_advance_untouched, first, last, (plasticity, plasticity.reward[0], (t - plasticity.swept_at) / 1000))
+    """By stretches of 64. One in which many were touched is quicker with each on its own clock, in vectors."""
     for lowest in range(first, last, 64):
-        touched = nonzero_bits(plasticity.touched, lowest, last - lowest)
+        touched, end = nonzero_bits(plasticity.touched, lowest, last - lowest), min(lowest + 64, last)
+        if bit_count(touched) > _FEW_TOUCHED:
+            simd(_settle_one, lowest, end, (plasticity, t))
+            continue
+        simd(_advance_untouched, lowest, end, (plasticity, plasticity.reward[0], (t - plasticity.swept_at) / 1000))
         while touched:
-            synapse = lowest + lowest_bit(touched)
-            catch_up(plasticity, synapse, t)
-            plasticity.touched[synapse], touched = 0, touched & (touched - 1)
+            _settle_one(lowest + lowest_bit(touched), plasticity, t)
+            touched &= touched - 1
 
 
 def settle(plasticity: Plasticity, t: int) -> int:

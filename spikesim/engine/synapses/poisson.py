@@ -17,7 +17,7 @@ from spikesim.engine.queue import NEVER
 from spikesim.engine.synapses.input_source import InputSource
 from spikesim.errors import InputError
 from spikesim.jit import aligned_zeros, compile_kernel, hook
-from spikesim.jit.intrinsics import at, bit_count, multiply_add, scramble, simd
+from spikesim.jit.intrinsics import at, bit_count, multiply_add, scramble, simd, where
 from spikesim.network.drives import Poisson
 from spikesim.support import limits
 from spikesim.support.checks import Array
@@ -43,7 +43,9 @@ class PoissonSource(InputSource):
     size: int
     segment_size: int  # if EVEN. The last segments may be too long, and spikes that land past the end are dropped
     shares: Array  # if not: the running sum of the slots' shares of the rate; one row, or one for each rate
-    row_stride: int
+    guide: Array  # for each row, the first slots whose running sums reach 0, 1 / cells, 2 / cells and so on
+    cells: int
+    has_rows: int
     rate: int  # which rate holds at `step`
     tabulated: int  # the rate that the next three are for
     cumulative: Array  # the running sum of the odds of each count of a step, from `fewest` to `most`
@@ -64,6 +66,7 @@ class PoissonSource(InputSource):
         shares = np.empty((0, 0)) if even else _running_rates(drive, target)
         totals = len(neurons) * rates.astype(np.float64) if rates.ndim == 1 else shares[:, -1].copy()
         shares /= np.maximum(shares[:, -1:], np.finfo(float).tiny)
+        cells = 1 if even else 1 << buffer.size.bit_length() - 1
         means, segments = totals * drive.step_us / 1e6, 1
         while segments < buffer.max_partitions and means.max() >= 2 * segments * _SPIKES_PER_SEGMENT:
             segments *= 2
@@ -86,7 +89,9 @@ class PoissonSource(InputSource):
             size=len(neurons) if even else buffer.size,
             segment_size=segment_size,
             shares=shares,
-            row_stride=buffer.size * (rates.ndim > 1),
+            guide=_guide(shares, cells),
+            cells=cells,
+            has_rows=int(rates.ndim > 1),
             rate=0,
             tabulated=-1,
             cumulative=np.empty(2 * _spread(means.max()) + 1),
@@ -118,12 +123,20 @@ def _running_rates(drive: Poisson, target: NeuronState) -> Array:
     population, rates = target.population, drive.schedule()[1]
     rows = rates if rates.ndim > 1 else np.ones(1)
     limits.require_memory(
-        16 * len(rows) * population.size, f"the Poisson rates of {population.name!r}", "use fewer times"
+        20 * len(rows) * population.size, f"the Poisson rates of {population.name!r}", "use fewer times"
     )
     table = np.empty((len(rows), population.size))
     for row, values in zip(table, rows, strict=True):
         row[:] = target.values(drive.per_neuron(population, values, "rate_hz"), "rate_hz", np.float64)
     return np.cumsum(table, axis=1, out=table)
+
+
+def _guide(shares: Array, cells: int) -> Array:
+    """Chen and Asau's (1974) table, which leaves a search about one slot to choose from."""
+    guide, levels = np.empty((len(shares), cells + 2), np.int32), np.arange(cells + 2) / cells
+    for row, rising in zip(guide, shares, strict=True):
+        row[:] = rising[:-1].searchsorted(levels)
+    return guide
 
 
 def _spread(mean: float) -> int:
@@ -136,7 +149,7 @@ def _first_to_reach(rising: Array, first: int, size: int, level: float) -> int:
     position = 0
     while size > 1:
         half = size >> 1
-        position += half * (rising[first + position + half - 1] < level)
+        position = where(rising[first + position + half - 1] < level, position + half, position)
         size -= half
     return position
 
@@ -174,7 +187,10 @@ def _slot_at(source: PoissonSource, segment: int, fraction: float) -> int:
     if EVEN:
         return source.lowest + segment * source.segment_size + int(np.int32(fraction * source.segment_size))
     level = (segment + fraction) / len(source.counts)
-    return _first_to_reach(source.shares, source.rate * source.row_stride, source.size, level)
+    row = source.rate * source.has_rows
+    cell = row * (source.cells + 2) + int(level * source.cells)
+    first = source.guide[cell]
+    return first + _first_to_reach(source.shares, row * source.size + first, source.guide[cell + 1] + 1 - first, level)
 
 
 def _draw(position: int, slots: Array, key: int) -> None:
