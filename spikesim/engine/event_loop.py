@@ -2,9 +2,9 @@
 
 from spikesim.engine.neurons.decay import ahead_of_clock, shared_gain
 from spikesim.engine.neurons.firing import fire_candidates
-from spikesim.engine.neurons.input_buffer import WORK_LIMIT, block_of, touch
+from spikesim.engine.neurons.input_buffer import WORK_LIMIT, block_of, count_touched, touch, touched_block
 from spikesim.engine.neurons.integration import clock_of, integrate
-from spikesim.engine.neurons.prediction import predict, predict_all
+from spikesim.engine.neurons.prediction import predict_touched
 from spikesim.engine.neurons.scattered_input import take_listed
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.queue import NEVER, first_entry, first_time, schedule, schedule_by
@@ -48,21 +48,11 @@ def run_population(neurons: NeuronState, until: int) -> int:
             next_sample = run_due(neurons.samplers, t)
 
 
-def _update(neurons: NeuronState, t: int, busy: int) -> None:
-    """`busy` says that the input is enough for a sweep over all blocks."""
-    buffer = neurons.buffer
-    if len(neurons.tape.due):
-        run_task(neurons.tape, 0, t)
-    all_touched, ahead = buffer.all_touched, ahead_of_clock(neurons, t)
-    gain = shared_gain(neurons, ahead)
-    if not all_touched:
-        take_listed(neurons, t, ahead, gain)
-    buffer.listed_count = 0
-    first_block = block_of(buffer, buffer.first)
-    blocks = block_of(buffer, buffer.last - 1) + 1 - first_block if all_touched else buffer.touched_count
+def _integrate_touched(neurons: NeuronState, t: int, ahead: int, gain: float) -> None:
+    buffer, all_touched, blocks = neurons.buffer, neurons.buffer.all_touched, count_touched(neurons.buffer)
     number, synchronous = 0, all_touched or neurons.synchronous
     while number < blocks:
-        block, run = first_block + number if all_touched else buffer.touched[number], 1
+        block, run = touched_block(buffer, number), 1
         clock = clock_of(neurons, block)
         if all_touched:  # neighbours that share a clock are swept as one
             run = blocks if neurons.synchronous else 1
@@ -80,6 +70,17 @@ def _update(neurons: NeuronState, t: int, busy: int) -> None:
     neurons.synchronous = synchronous
     if all_touched:
         neurons.swept_at = t - ahead
+
+
+def _update(neurons: NeuronState, t: int, busy: int) -> None:
+    """`busy` says that the input is enough for a sweep over all blocks."""
+    buffer, ahead = neurons.buffer, ahead_of_clock(neurons, t)
+    gain = shared_gain(neurons, ahead)
+    if len(neurons.tape.due):
+        run_task(neurons.tape, 0, t)
+    if not buffer.all_touched:
+        take_listed(neurons, t, ahead, gain)
+    _integrate_touched(neurons, t, ahead, gain)
     if len(neurons.tape.due):
         run_task(neurons.tape, 1, t)
     wait = (neurons.start - t) % neurons.grid if neurons.grid else 0
@@ -94,18 +95,10 @@ def _update(neurons: NeuronState, t: int, busy: int) -> None:
             run_task(neurons.rules, learning_kernel, t)
     if PREDICTS and busy and neurons.grid:  # more input is likely, and a sweep costs less than a prediction
         neurons.update_all_at = t + (wait or neurons.grid)
-    elif PREDICTS and all_touched:
-        predict_all(neurons, first_block, first_block + blocks, t)
-        buffer.counter.work += blocks * _BLOCK_WORK
     elif PREDICTS or (neurons.overdue and not STEPPED):
-        for number in range(blocks):
-            block = first_block + number if all_touched else buffer.touched[number]
-            wake = predict(neurons, block, t, ahead, gain)
-            if PREDICTS:
-                schedule(neurons.wakes, block, wake)
-            else:  # never put a wake off: another thread's share of the blocks may not be looked at now
-                schedule_by(neurons.wakes, block, wake)
-        buffer.counter.work += blocks * _BLOCK_WORK
+        predict_touched(neurons, t, ahead, gain)
+        buffer.counter.work += _BLOCK_WORK * count_touched(buffer)
     for number in range(buffer.touched_count):
         buffer.marked[buffer.touched[number]] = 0
-    buffer.all_touched = buffer.direct_row = buffer.touched_count = neurons.candidate_count = neurons.overdue = 0
+    buffer.all_touched = buffer.direct_row = buffer.touched_count = buffer.listed_count = 0
+    neurons.candidate_count = neurons.overdue = 0

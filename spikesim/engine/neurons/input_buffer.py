@@ -145,6 +145,16 @@ def touch(buffer: InputBuffer, block: int) -> None:
     buffer.marked[block] = 1
 
 
+def count_touched(buffer: InputBuffer) -> int:
+    if buffer.all_touched:
+        return block_of(buffer, buffer.last - 1) + 1 - block_of(buffer, buffer.first)
+    return buffer.touched_count
+
+
+def touched_block(buffer: InputBuffer, number: int) -> int:
+    return block_of(buffer, buffer.first) + number if buffer.all_touched else buffer.touched[number]
+
+
 def expect(buffer: InputBuffer, touches: int) -> bool:
     """Announce scattered input. True if it is so little that its slots should be listed."""
     buffer.expected += touches

@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from spikesim.engine.neurons.decay import to_present
+from spikesim.engine.neurons.input_buffer import count_touched, touched_block
 from spikesim.engine.neurons.integration import ADVANCING, set_time
 from spikesim.engine.neurons.state import NeuronState
-from spikesim.engine.queue import NEVER, reorder
+from spikesim.engine.queue import NEVER, reorder, schedule, schedule_by
 from spikesim.jit import hook
 from spikesim.jit.intrinsics import load, simd, where
 
 crossing, spike_condition, PREDICTS = hook("crossing"), hook("spike_condition"), hook("PREDICTS")
-SINGLY = hook("SINGLY")
+SINGLY = hook("SINGLY")  # whether it predicts, off any grid, for blocks of one neuron
 
 _US_PER_MS = 1000 - 1e-9  # a hair early, so that rounding cannot skip the microsecond of a crossing
 _FAR = 2**30  # a block that must wait more microseconds than this is looked at again then
@@ -37,7 +38,7 @@ def _wake(t: int, wait: float) -> int:
     return where(wait < inf, t + whole, NEVER)
 
 
-def predict(neurons: NeuronState, block: int, t: int, ahead: int, gain: float) -> int:
+def _predict(neurons: NeuronState, block: int, t: int, ahead: int, gain: float) -> int:
     first = block * neurons.buffer.block_size
     last = min(first + neurons.buffer.block_size, neurons.buffer.size)
     wake = _wake(t, -simd(_urgency, first, last, (neurons, t, ahead, gain)))
@@ -48,11 +49,19 @@ def _predict_one(slot: int, neurons: NeuronState, t: int) -> None:
     neurons.wakes.due[neurons.wakes.leaves + slot] = _wake(t, -_urgency(slot, neurons, t, 0, 1.0))
 
 
-def predict_all(neurons: NeuronState, first: int, last: int, t: int) -> None:
-    """For the blocks [first, last), which are all that are looked after here."""
-    if SINGLY:
-        simd(_predict_one, first, last, (neurons, t))
+def predict_touched(neurons: NeuronState, t: int, ahead: int, gain: float) -> None:
+    buffer, wakes = neurons.buffer, neurons.wakes
+    if SINGLY and buffer.all_touched:
+        simd(_predict_one, buffer.first, buffer.last, (neurons, t))
     else:
-        for block in range(first, last):
-            neurons.wakes.due[neurons.wakes.leaves + block] = predict(neurons, block, t, 0, 1.0)
-    reorder(neurons.wakes)
+        for number in range(count_touched(buffer)):
+            block = touched_block(buffer, number)
+            wake = _predict(neurons, block, t, ahead, gain)
+            if not PREDICTS:  # never put a wake off: another thread's share of the blocks may not be looked at now
+                schedule_by(wakes, block, wake)
+            elif buffer.all_touched:
+                wakes.due[wakes.leaves + block] = wake
+            else:
+                schedule(wakes, block, wake)
+    if PREDICTS and buffer.all_touched:
+        reorder(wakes)

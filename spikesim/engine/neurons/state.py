@@ -224,7 +224,7 @@ class NeuronState(Struct):
             "HAS_LEVEL": self._has_level,
             "LINEAR": self._linear,
             "ONE_RATE": not np.ndim(self.decay_rate),
-            "SINGLY": self.buffer.block_size == 1 and not self.grid,
+            "SINGLY": self.motion == Motion.FIRES and self.buffer.block_size == 1 and not self.grid,
             "STEPPED": self.stepped,
             "ADDS": type(model).receive is Model.receive,
             "TIMED": self._timed,
