@@ -5,10 +5,10 @@
 DIR holds mnist/ and spoken-digits/. Only their test splits are read, and no accuracy is taken. Each rate is the
 median of three passes, after two in which the threads are set up. It needs Linux.
 
-For the serial share, 16 threads are made to run on one core, and a timer interrupts whichever is running. Time is
-serial if that thread holds the interpreter's lock, or else by how far the work in hand falls short of 16 pieces; it is
-given as a share of the time that one thread takes. Uneven pieces, waits for the lock, and memory bandwidth are left
-out: only the measured gains show those.
+For the serial share, the work is divided among 16 threads that take turns, and a timer samples whichever is running.
+Time is serial if that thread holds the interpreter's lock, or else by how far the work in hand falls short of 16
+pieces; it is given as a share of the time that one thread takes. Uneven pieces, waits for the lock, and memory
+bandwidth are left out: only the measured gains show those.
 """
 
 import ctypes
@@ -16,6 +16,7 @@ import os
 import signal
 import sys
 import tempfile
+import threading
 import time
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,10 +31,10 @@ from spikesim.dataset import as_dataset
 from spikesim.experiments import Predictor, Trainer, build_classifier
 from spikesim.io import load_dataset
 from spikesim.learning import FOSTDGD, STBP
-from spikesim.support.threads import Autotuner, Workers
+from spikesim.support.threads import _GROUP_SECONDS, Autotuner, Workers
 
 SAMPLES, BATCH, CORES = 1024, 64, 16
-SAMPLED_SECONDS = 6
+SAMPLED_SECONDS = 10
 FOLDERS = {"mnist": "mnist", "shd": "spoken-digits"}
 DIGITS = "shd", STBP(), {"hidden": [256], "recurrent": True}
 # The data, the rule, its network, and what is done with it.
@@ -70,32 +71,33 @@ def seconds_of(call, clock=time.perf_counter):
 
 
 @contextmanager
-def threads_on_one_core():
-    cores, plain_map = os.sched_getaffinity(0), Workers.map
-
-    def pin(cores):
-        for thread in Path("/proc/self/task").iterdir():
-            os.sched_setaffinity(int(thread.name), cores)
+def threads_in_turn():
+    """Threads that competed for a core would be switched at the timer's own ticks, which would bias it."""
+    plain_map, turn = Workers.map, threading.Lock()
 
     def counted_map(self, work, items, *rest):
+        def in_turn(*arguments):
+            with turn:
+                return work(*arguments)
+
         TICKS[2] = (CORES / min(max(len(items), 1), CORES) - 1) / (CORES - 1)
         try:
-            return plain_map(self, work, items, *rest)
+            return plain_map(self, in_turn, items, *rest)
         finally:
             TICKS[2] = 1
 
     always = property(lambda _: True, lambda *_: None)
-    pin([max(cores)])
-    try:
-        with patch.object(Workers, "map", counted_map), patch.object(Autotuner, "threaded", always, create=True):
-            yield
-    finally:
-        pin(cores)
+    with (
+        patch.object(Workers, "map", counted_map),
+        patch.object(Autotuner, "threaded", always, create=True),
+        patch("spikesim.support.threads._GROUP_SECONDS", CORES * _GROUP_SECONDS),  # the waits for a turn are in it
+    ):
+        yield
 
 
 def serial_seconds(call):
     """Of processor time, in one pass."""
-    with threads_on_one_core():
+    with threads_in_turn():
         for _ in range(4):
             call()
         ctypes.CDLL(None).signal(signal.SIGPROF, ctypes.c_void_p(on_tick.address))
