@@ -127,7 +127,6 @@ class Sweep:
             starts=TaskList([(compile_kernel(_add_start, each, {}), each) for each in starts]),
             from_rest=1,
             clears=1,
-            done=0,
         )
         self._kernel = compile_kernel(_sweep, self._job, {})
         self._delayed = [back for back in self.projections.values() if back.is_delayed]
@@ -157,16 +156,13 @@ class Sweep:
 
     def run(self, errors: int = 0) -> None:
         """Sweep the run of `sim` itself, for which this many rows of errors were given."""
-        self.describe([Record(self.sim.circuit.start, [int(word[0]) for word in self.bounds], errors)])
-        self._job.clears = 0
-        self._kernel(self._job, 1)
+        self._run([Record(self.sim.circuit.start, [int(word[0]) for word in self.bounds], errors)], clears=False)
 
-    def run_samples(self, last: int) -> None:
-        """Sweep each sample up to the one before `last`, from adjoints of 0. It goes on from the last call."""
-        self._kernel(self._job, last)
+    def run_samples(self, samples: Sequence[Record]) -> None:
+        """Sweep each of the samples on record, from adjoints of 0."""
+        self._run(samples, clears=True)
 
-    def describe(self, samples: Sequence[Record]) -> None:
-        """Say where the samples on record lie, before `run_samples`."""
+    def _run(self, samples: Sequence[Record], clears: bool) -> None:
         firsts, first_error, count, rows = [0] * len(self.bounds), 0, len(self.populations), []
         for start, lasts, errors in samples:
             rows.append(
@@ -176,7 +172,8 @@ class Sweep:
         self._table[: len(rows)] = rows
         for back in self._delayed:
             back.sort_arrivals()
-        self._job.from_rest, self._job.clears, self._job.done = not self._origins, 1, 0
+        self._job.from_rest, self._job.clears = not self._origins, clears
+        self._kernel(self._job, len(samples))
 
     def forget(self) -> None:
         """Drop the record, but for spikes that have yet to arrive. The next sweep ends here."""
@@ -200,15 +197,14 @@ def _add_start(pair: Any, _: int) -> int:
     return simd(_add_item, 0, len(pair.total), (pair.total, pair.at_start))
 
 
-def _sweep(job: Any, last: int) -> int:
-    for sample in range(job.done, last):
+def _sweep(job: Any, samples: int) -> int:
+    for sample in range(samples):
         if job.clears:
             make_copies(job.clear, 0)
         make_copies(job.begin, sample)
         _sweep_sample(job.members)
         for start in range(len(job.starts.due) * job.from_rest):
             run_task(job.starts, start, 0)
-    job.done = last
     return 0
 
 

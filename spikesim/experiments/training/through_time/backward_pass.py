@@ -1,9 +1,8 @@
 """One thread's share of a batch: runs each sample, takes its loss, and sweeps the errors back."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -57,13 +56,6 @@ class Totals:
         return {name: np.array([each[name] for each in self.rates]) for name in (self.rates[0] if self.rates else ())}
 
 
-class _Sample(NamedTuple):
-    request: Request
-    label: Any
-    totals: Totals  # of its part
-    then: Callable[[], None] | None  # follows the sweep of a part's last sample
-
-
 class BackwardPass:
     def __init__(self, sweep: Sweep, rule: GradientRule, setup: Setup, output: str, has_readout: bool) -> None:
         self.sweep, self.sim, self._rule, self._setup, self._output = sweep, sweep.sim, rule, setup, output
@@ -91,25 +83,20 @@ class BackwardPass:
         self._sizes = [(each.size, each.grid_us) for each in self.sim.net.populations.values()]
         self._one_log = SpikeLog(self.sim.net.dtype)  # one sample's part of the output's, for Python alone
 
-    def run(self, parts: Mapping[int, Sequence[Presentation]], take: Callable[[int, Sweep], None]) -> list[Totals]:
-        """Some parts of a batch, by number. `take` is called with the gradients of each.
-
-        Python is several times as fast when it has just run, so samples go through each step in groups.
-        """
-        totals, group, size = {number: Totals() for number in parts}, list[_Sample](), 0
-        for number, part in parts.items():
-            for place, presentation in enumerate(part, 1):
-                request, then = self._request(presentation), partial(take, number, self.sweep)
-                sample = _Sample(request, presentation.label, totals[number], then if place == len(part) else None)
-                own = self._record_size(request)
-                if group and (size + own > _LARGEST_RECORD or len(group) == self.sweep.most_samples):
-                    self._learn_from(group)
-                    group, size = [], 0
-                group.append(sample)
-                size += own
+    def run(self, presentations: Sequence[Presentation]) -> Totals:
+        """The gradients are left in `sweep`. Samples go through each step in groups, so that Python runs less often."""
+        self._totals, group, size = Totals(), list[tuple[Request, Any]](), 0
+        for presentation in presentations:
+            request = self._request(presentation)
+            own = self._record_size(request)
+            if group and (size + own > _LARGEST_RECORD or len(group) == self.sweep.most_samples):
+                self._learn_from(group)
+                group, size = [], 0
+            group.append((request, presentation.label))
+            size += own
         self._learn_from(group)
-        self._take_counts(totals[min(parts)])
-        return [*totals.values()]
+        self._take_counts(self._totals)
+        return self._totals
 
     def _request(self, presentation: Presentation) -> Request:
         sample, rng = presentation.draw()
@@ -131,21 +118,18 @@ class BackwardPass:
     def _is_long(self, request: Request) -> bool:
         return self._eligibility is not None and (request.duration or 0) * us > _LONGEST_RECORD * self._readout.period
 
-    def _learn_from(self, group: Sequence[_Sample]) -> None:
+    def _learn_from(self, group: Sequence[tuple[Request, Any]]) -> None:
         """Run the samples, take the loss of each, and sweep them all."""
-        if self._is_long(group[0].request):
-            ((request, label, self._totals, then),) = group
-            self._in_stretches(request, label)
-            if then:
-                then()
+        if self._is_long(group[0][0]):
+            self._in_stretches(*group[0])
             return
-        sweep, records, errors = self.sweep, list[Record](), []
+        sweep, totals, records, errors = self.sweep, self._totals, list[Record](), []
         sweep.clear()
-        responses, firsts = self._runner.run([each.request for each in group]), [0] * len(sweep.bounds)
+        responses, firsts = self._runner.run([request for request, _ in group]), [0] * len(sweep.bounds)
         sweep.logs[self._input.name].refill([each.input for each in responses])
         of_input = self._places[self._input.name]
-        for response, (_, label, totals, _) in zip(responses, group, strict=True):
-            self._totals, bounds, rows = totals, response.watched, 0
+        for response, (_, label) in zip(responses, group, strict=True):
+            bounds, rows = response.watched, 0
             bounds[of_input] = firsts[of_input] + len(response.input.t)
             if self._readout:
                 errors.append(self._readout_errors(response, label))
@@ -160,12 +144,7 @@ class BackwardPass:
             firsts = bounds
         if errors:
             sweep.populations[self._output].set_errors(np.concatenate(errors))
-        sweep.describe(records)
-        for done, sample in enumerate(group, 1):
-            if sample.then or done == len(group):
-                sweep.run_samples(done)
-            if sample.then:
-                sample.then()
+        sweep.run_samples(records)
 
     def regularise(self, slopes: Mapping[str, Array]) -> None:
         """Add these derivatives by each neuron's count of spikes, by population, to the errors of later samples."""

@@ -43,7 +43,6 @@ from spikesim.window_rule import Layer
 
 # A batch is summed in parts that depend on its size alone, so that threads change no bit.
 _MOST_PARTS, _SMALLEST_PART = 16, 4
-_PARTS_AT_ONCE = 4
 _LARGEST_BATCH = 32
 _PARAMETER_RATE = 0.25  # of the weights' rate: one parameter moves all of a neuron's spikes
 _UPDATES_PER_SAMPLE = 2  # on a stream
@@ -145,12 +144,14 @@ class GradientLearner(DescentLearner):
     def _batch(self, presentations: Sequence[Presentation], clip: float | None) -> Totals:
         slopes, count = self._regulariser_slopes(), min(max(len(presentations) // _SMALLEST_PART, 1), _MOST_PARTS)
 
-        def run(worker: BackwardPass, parts: Sequence[int]) -> list[Totals]:
+        def run(worker: BackwardPass, part: int) -> Totals:
             worker.regularise(slopes)
-            return worker.run({part: presentations[part::count] for part in parts}, self._sum.take)
+            totals = worker.run(presentations[part::count])
+            self._sum.take(part, worker.sweep)
+            return totals
 
         self._sum.begin(count, clip, self._usual_norm)
-        return self._with_gradients(Totals.sum_of(self._workers.map_groups(run, range(count), _PARTS_AT_ONCE)), clip)
+        return self._with_gradients(Totals.sum_of(self._workers.map(run, range(count))), clip)
 
     def _with_gradients(self, totals: Totals, clip: float | None) -> Totals:
         """They are good until the next batch."""
