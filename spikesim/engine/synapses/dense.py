@@ -8,7 +8,7 @@ import numpy as np
 from spikesim.engine.neurons.input_buffer import LANES, padded
 from spikesim.engine.neurons.state import NeuronState
 from spikesim.engine.spike_buffer import SpikeBuffer
-from spikesim.engine.synapses.dense_volleys import FEWEST_SPIKES, FEWEST_TARGETS, VolleyPair, add_in_pairs
+from spikesim.engine.synapses.dense_volleys import FEWEST_SPIKES, FEWEST_TARGETS, Volleys, add_with_next
 from spikesim.engine.synapses.projection import (
     PLASTIC,
     Projection,
@@ -85,7 +85,7 @@ def _fan_out(projection: DenseProjection, first: int, last: int, t: int) -> int:
         if last - first == 1 and pooled_source(projection, first) >= 0:
             buffer.direct_row, rows = address_of(projection.weights, pooled_source(projection, first) * stride), 1
         elif last - first >= FEWEST_SPIKES and right - left >= FEWEST_TARGETS:
-            rows = add_in_pairs(projection, first, last, left, right)
+            rows = add_with_next(projection, first, last, left, right)
     if not rows:
         show_targets(projection, left, right, t)
         rows = _add_rows(projection, first, last, t, left, right)
@@ -110,13 +110,13 @@ def _each_run(projection: DenseProjection, source: int, visit: Any, arguments: A
 
 class DenseProjection(Projection):
     stride: int  # rows are padded with zeros
-    pair: VolleyPair
+    volleys: Volleys
     loops = {"fan_out": _fan_out, "fan_in": _fan_in, "each_run": _each_run}
 
     def __init__(self, connection: Connection, wiring: Wiring, source: SpikeBuffer, target: NeuronState) -> None:
         rows, stride = prod(wiring.pooled_shape), row_length(target.buffer.size)
         weights = aligned_zeros(rows * stride, target.dtype).reshape(rows, stride)
-        fields = {"weights": weights, "stride": np.int64(stride), "pair": VolleyPair(target.buffer)}
+        fields = {"weights": weights, "stride": np.int64(stride), "volleys": Volleys(target.buffer)}
         super().__init__(connection, wiring, source, target, **fields)
         self.write_weights(np.asarray(wiring.weighted and wiring.weighted.weights))
 
@@ -125,7 +125,7 @@ class DenseProjection(Projection):
         return prod(wiring.pooled_shape) * row_length(connection.post.size) * itemsize
 
     def partition(self, neurons: NeuronState) -> Self:
-        return super().partition(neurons).sibling(pair=VolleyPair(neurons.buffer))
+        return super().partition(neurons).sibling(volleys=Volleys(neurons.buffer))
 
     def as_given(self, values: Array) -> Array:
         return self.buffer.from_slots(values[:, : self.buffer.size])
