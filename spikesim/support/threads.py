@@ -2,12 +2,11 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from concurrent.futures import ThreadPoolExecutor, wait
+from functools import cache
 from itertools import pairwise
-from threading import Lock, Thread
 from time import perf_counter
-from typing import Any, ClassVar
+from typing import Any
 
 from spikesim.support.limits import thread_count
 
@@ -25,48 +24,7 @@ def thread_pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_MAX_THREADS, "spikesim")
 
 
-class _Helper:
-    """A thread that waits for work. Handing work to a pool holds the interpreter's lock several times as long."""
-
-    idle: ClassVar[list[_Helper]] = []
-
-    def __init__(self) -> None:
-        self._given, self._done = Lock(), Lock()
-        self._given.acquire()
-        self._done.acquire()
-        self._work: Any = None
-        self._error: BaseException | None = None
-        Thread(target=self._serve, name="spikesim", daemon=True).start()
-
-    @classmethod
-    def start(cls, work: Callable[[], None]) -> _Helper:
-        try:
-            helper = cls.idle.pop()
-        except IndexError:
-            helper = cls()
-        helper._work = work
-        helper._given.release()
-        return helper
-
-    def wait(self) -> BaseException | None:
-        """What the work raised, if anything."""
-        self._done.acquire()
-        error, self._error = self._error, None
-        self.idle.append(self)
-        return error
-
-    def _serve(self) -> None:
-        while self._given.acquire():
-            try:
-                self._work()
-            except BaseException as error:
-                self._error = error
-            self._work = None
-            self._done.release()
-
-
 if hasattr(os, "register_at_fork"):  # a forked child has none of its parent's threads
-    os.register_at_fork(after_in_child=_Helper.idle.clear)
     os.register_at_fork(after_in_child=thread_pool.cache_clear)
 
 
@@ -123,14 +81,14 @@ class Workers[Worker]:
                     return
                 results[place] = work(worker, item)
 
-        others = [_Helper.start(partial(drain, worker)) for worker in workers[1:]]
+        others = [thread_pool().submit(drain, worker) for worker in workers[1:]]
         try:
             drain(workers[0])
         finally:
             waiting.clear()
-            errors = [other.wait() for other in others]
-        if error := next(filter(None, errors), None):
-            raise error
+            wait(others)
+        for other in others:
+            other.result()
         if (size or len(items)) > 1:
             self._tuner.record(len(workers) > 1, perf_counter() - began, size or len(items))
         return results

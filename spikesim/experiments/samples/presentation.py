@@ -16,7 +16,6 @@ from spikesim.data.spikes import Spikes
 from spikesim.data.targets import Timeline
 from spikesim.dataset import Dataset, Sample
 from spikesim.errors import InputError
-from spikesim.experiments.samples.streams import random_streams
 from spikesim.support.checks import Array, Shape
 from spikesim.units import us
 from spikesim.window_rule import Task
@@ -63,11 +62,11 @@ def presentations(
 ) -> list[Presentation]:
     """Load samples for training in `epoch` or, without one, for testing. A user's loader only ever sees one thread."""
     purpose, number = (Purpose.TESTING, 0) if epoch is None else (Purpose.TRAINING, epoch)
-    chosen = [*map(int, indices)]
-    streams = random_streams(seed, (purpose, number), chosen)
     return [
-        Presentation(data.sample(index, number), data.label(index), rng, augment)
-        for index, rng in zip(chosen, streams, strict=True)
+        Presentation(
+            data.sample(index, number), data.label(index), random_stream(seed, purpose, number, index), augment
+        )
+        for index in map(int, indices)
     ]
 
 
