@@ -15,8 +15,8 @@ class InputSource(Struct):
     operations: int  # synapses that a spike has crossed
 
     @property
-    def listed_synapses(self) -> int:
-        """Those that `partition` must look through."""
+    def partition_work(self) -> int:
+        """About how long `partition` takes, in nanoseconds."""
         return 0
 
     def restart(self, start: int) -> None:

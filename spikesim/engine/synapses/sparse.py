@@ -165,8 +165,8 @@ class SparseProjection(Projection):
         return order, first_positions(sparse.pre if order is None else sparse.pre[order], sources), {}
 
     @property
-    def listed_synapses(self) -> int:
-        return len(self.slots)
+    def partition_work(self) -> int:
+        return len(self.slots) // 4 + 100 * len(self.end)
 
     def partition(self, neurons: NeuronState) -> Self:
         """Where each axon lists its targets in order, a thread need only look at its own."""

@@ -9,7 +9,8 @@ from spikesim.support.threads import Autotuner
 
 LONG_CALL = 0.001  # seconds; handing a shorter call to threads costs more than it saves
 # Seconds of long calls on one thread before threads are tried: ten times what it takes to partition the stage.
-_WARM_UP, _WARM_UP_PER_NEURON, _WARM_UP_PER_SYNAPSE = 0.03, 3e-7, 3e-8
+_WARM_UP, _WARM_UP_PER_NANOSECOND = 0.03, 1e-8
+_NEURON_WORK = 30
 
 
 class StageRunner:
@@ -18,9 +19,9 @@ class StageRunner:
         self._threaded: ThreadedStage | None = None
         partitions = sum(count_partitions(neurons, threads) for neurons in stage.populations)
         self._divisible = threads > 1 and partitions > 1 and stage.link_delay.all()
-        neurons = sum(each.buffer.size for each in stage.populations)
-        synapses = sum(each.listed_synapses for each in stage.projections)
-        self._tuner = Autotuner(_WARM_UP + _WARM_UP_PER_NEURON * neurons + _WARM_UP_PER_SYNAPSE * synapses)
+        work = _NEURON_WORK * sum(each.buffer.size for each in stage.populations)
+        work += sum(each.partition_work for each in stage.projections)
+        self._tuner = Autotuner(_WARM_UP + _WARM_UP_PER_NANOSECOND * work)
         self._was_long = False
 
     def advance(self, until: int) -> None:
