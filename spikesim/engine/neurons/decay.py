@@ -52,14 +52,13 @@ def move_clock(neurons: NeuronState, first: int, last: int, elapsed: int) -> Non
     simd(_fall, first, last, (neurons, REAL(elapsed), np.int32(min(elapsed, INT32_MAX))))
 
 
-def add_input(neurons: NeuronState, slot: int, weight: float, ahead: int, gain: float) -> tuple[float, bool, bool]:
-    """The new v; whether a refractory period has ended since the clock; and whether that or v needs a closer look."""
+def add_input(neurons: NeuronState, slot: int, weight: float, ahead: int, gain: float) -> tuple[float, float, bool]:
+    """The new v, the threshold as of the clock, and whether a refractory period has ended since then."""
     n, gain = load(neurons.variables, slot), gain_of(neurons, slot, ahead, gain)
     left = n.refractory_left_us if REFRACTORY else np.int32(0)
-    is_free, released = left == 0, bool(np.uint32(left - np.int32(1)) < np.uint32(ahead))  # 0 < left <= ahead
-    v = multiply_add(weight, gain * REAL(is_free), n.v)  # a held neuron loses its input
-    threshold = where(is_free, _scaled(n.threshold, neurons, slot, gain), n.threshold)
-    return v, released, not v < where(released, REAL(-np.inf), threshold)
+    v = multiply_add(weight, gain * REAL(left == 0), n.v)  # a held neuron loses its input
+    released = bool(np.uint32(left - np.int32(1)) < np.uint32(ahead))  # 0 < left <= ahead
+    return v, _scaled(n.threshold, neurons, slot, gain), released
 
 
 def to_present(n: Neuron, neurons: NeuronState, slot: int, ahead: int, gain: float) -> None:

@@ -103,10 +103,13 @@ def _integrate_one(slot: int, neurons: NeuronState, inputs: Array, then: int, t:
 
 
 def _add_one(slot: int, neurons: NeuronState, inputs: Array, ahead: int, gain: float, clears: bool) -> bool:
-    neurons.potentials[slot], released, notable = add_input(neurons, slot, inputs[slot], ahead, gain)
+    v, threshold, released = add_input(neurons, slot, inputs[slot], ahead, gain)
+    n, neurons.potentials[slot] = load(neurons.variables, slot), v
     if clears:
         clear_unless(released, neurons.buffer.receptors, slot)
-    return notable
+    if REFRACTORY:  # a held potential is not scaled
+        threshold = where(released, REAL(-np.inf), where(n.refractory_left_us == 0, threshold, n.threshold))
+    return not v < threshold
 
 
 def _is_released(neurons: NeuronState, slot: int, ahead: int) -> bool:

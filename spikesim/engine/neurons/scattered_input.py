@@ -16,8 +16,8 @@ def take_listed(neurons: NeuronState, t: int, ahead: int, gain: float) -> None:
     for position in range(buffer.listed_count):
         slot = listed[position]
         if LINEAR and (all_current or neurons.clocks[block_of(buffer, slot)] == t - ahead):
-            v, _, notable = add_input(neurons, slot, sums[slot], ahead, gain)
-            if not notable:
+            v, threshold, released = add_input(neurons, slot, sums[slot], ahead, gain)
+            if (v < threshold) & (not released):
                 potentials[slot], sums[slot] = v, 0
                 continue
         prefetch(potentials, slot)
