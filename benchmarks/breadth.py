@@ -84,6 +84,7 @@ CASES = {
     "float64": [(n, lambda n=n: layer(n, dtype=np.float64)) for n in SMALL_AND_LARGE],
     "refractory": [(n, lambda n=n: layer(n, LIF(refractory=2 * ms))) for n in SMALL_AND_LARGE],
     "per-neuron tau": [(n, lambda n=n: layer(n, LIF(rng.uniform(15, 25, n) * ms))) for n in SMALL_AND_LARGE],
+    "resting potential": [(n, lambda n=n: layer(n, LIF(rest=-65, reset=-65, threshold=-64))) for n in SMALL_AND_LARGE],
     "CubaLIF": [(n, lambda n=n: layer(n, CubaLIF(), gain=4)) for n in SMALL_AND_LARGE],
     "1 ms chunks": [(n, lambda n=n: layer(n), in_chunks) for n in SMALL_AND_LARGE],
     "window, 1 ms hop": [(n, lambda n=n: layer(n), monitored(ss.Window(50 * ms, 1 * ms))) for n in SMALL_AND_LARGE],
@@ -91,7 +92,7 @@ CASES = {
     "sparse": [(n, lambda n=n: scattered(n)) for n in (1000, 100_000)],
     "20 delays": [(n, lambda n=n: scattered(n, np.arange(1, 21) * 1000)) for n in (1000, 100_000)],
     "any delays": [(n, lambda n=n: scattered(n, np.arange(1, 20_000))) for n in (1000, 100_000)],
-    "dense STDP": [(n, lambda n=n: layer(n, rule=STDP(1e-6, 1e-6, w_min=-1))) for n in (100, 1024)],
+    "dense STDP": [(n, lambda n=n: layer(n, rule=STDP(1e-6, 1e-6, w_min=-1))) for n in SMALL_AND_LARGE],
     "sparse STDP": [(n, lambda n=n: scattered(n, rule=STDP(w_max=0.3))) for n in (1000, 100_000)],
     "conv": [(f"{w}x{h}", lambda h=h, w=w: convolved(h, w)) for h, w in ((128, 128), (720, 1280))],
     "conv STDP": [
