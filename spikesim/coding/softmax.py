@@ -24,7 +24,7 @@ def cross_entropy(values: Array, target: Array, sharpness: float) -> tuple[float
     if np.shape(target) != values.shape:
         target = np.broadcast_to(target, values.shape)
     slope = np.empty_like(values)
-    _cross_entropy(values, np.ascontiguousarray(target), slope, loss, values.shape[1], values.dtype.type(sharpness))
+    _cross_entropy(values, np.ascontiguousarray(target), slope, loss, values.shape[-1], values.dtype.type(sharpness))
     return float(loss[0]), slope
 
 
