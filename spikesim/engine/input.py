@@ -58,15 +58,15 @@ def _columns(chunk: Chunk, target: Input) -> tuple[Array, Array]:
     )
 
 
-def is_astray(spike: int, t: Array, index: Array, size: int) -> bool:
+def _is_astray(spike: int, t: Array, index: Array, size: int) -> bool:
     before = spike - 1
     out_of_order = (t[spike] < t[before]) | ((t[spike] == t[before]) & (index[spike] < index[before]))
     return out_of_order | (index[spike] < 0) | (index[spike] >= size)
 
 
-@compiled
-def _any_astray(t: Array, index: Array, size: int) -> int:
-    return (len(t) > 0 and not 0 <= index[0] < size) or simd(is_astray, 1, len(t), (t, index, size))
+def any_astray(t: Array, index: Array, count: int, size: int) -> int:
+    """Whether any of the first `count` spikes is out of order, or not of one of `size` neurons."""
+    return (count > 0 and not 0 <= index[0] < size) or simd(_is_astray, 1, count, (t, index, size))
 
 
 def _suit_kernels(t: Array, index: Array) -> bool:
@@ -85,7 +85,7 @@ def as_spikes(chunk: Chunk, target: Input) -> Spikes:
     t, index = _columns(chunk, target)
     if _suit_kernels(t, index):
         t, index = np.ascontiguousarray(t), np.ascontiguousarray(index)
-        if not _any_astray(t, index, target.size):
+        if not compiled(any_astray)(t, index, len(t), target.size):
             return Spikes.presorted(t, index)
     checks.same_length(f"the input {target.name!r}", t=t, index=index)
     return Spikes(t, checks.whole_numbers(index, f"the input {target.name!r}: index", 0, target.size))

@@ -3,12 +3,12 @@
 import numpy as np
 
 from spikesim.engine.copies import MEMORY, Copies, Memory, copy_bytes, make_copies
-from spikesim.engine.input import is_astray
+from spikesim.engine.input import any_astray
 from spikesim.engine.neurons.input_buffer import WORK_LIMIT
 from spikesim.engine.spike_buffer import SpikeBuffer
 from spikesim.engine.tasks import TaskList, run_task
 from spikesim.jit import Struct
-from spikesim.jit.intrinsics import address_of, buffer_at, simd
+from spikesim.jit.intrinsics import address_of, buffer_at
 from spikesim.support.checks import Array
 
 MOST_SAMPLES = 16  # in a call
@@ -65,9 +65,7 @@ def _take_input(job: SampleJob, row: int) -> bool:
     """False if it is out of order, or needs more room."""
     plan, spikes, count = job.plan, job.input, job.plan[row + SPIKES]
     t, index = buffer_at(plan[row + T], job.memory.int64), buffer_at(plan[row + INDEX], job.memory.int32)
-    if count > len(spikes.t) or (count and (t[0] < plan[row + START] or not 0 <= index[0] < job.input_size)):
-        return False
-    if simd(is_astray, 1, count, (t, index, job.input_size)):
+    if count > len(spikes.t) or (count and t[0] < plan[row + START]) or any_astray(t, index, count, job.input_size):
         return False
     while count and t[count - 1] >= plan[row + STOP]:
         count -= 1

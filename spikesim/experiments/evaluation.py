@@ -208,17 +208,14 @@ def time_of_decision(votes: Array, t: Array, answer: int) -> int | None:
     """The time from which `answer` leads in spikes to the end. `votes` are the spikes' classes."""
     if answer == NO_ANSWER or not len(t):
         return None
-    spike = _decisive_spike(
-        votes.astype(np.int32), t, int(answer), np.empty(max(int(votes.max()), answer) + 1, np.int64)
-    )
+    counts = np.zeros(max(int(votes.max()), answer) + 1, np.int64)
+    spike = _decisive_spike(votes.astype(np.int32), t, int(answer), counts)
     return None if spike < 0 else int(t[spike])
 
 
 @compiled
 def _decisive_spike(votes: Array, t: Array, answer: int, counts: Array) -> int:
     """The lead is looked at after each microsecond's spikes."""
-    for vote in range(len(counts)):
-        counts[vote] = 0
     since, rival = -1, 0
     for spike in range(len(t)):
         if votes[spike] >= 0:

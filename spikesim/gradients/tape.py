@@ -153,9 +153,6 @@ class Tape(Struct):
         }
         neurons.tape = TaskList([(compile_kernel(kernel, self, hooks), self) for kernel in (_before, _after)])
 
-    def clear(self) -> None:
-        self.updates = self.log.size = 0
-
     def reserve(self) -> None:
         size = self.neurons.buffer.size
         self.log.reserve(2 * size + 1, self.spikes, self.spike_states)

@@ -31,17 +31,19 @@ _MAX_PREFETCH = 2048  # synapses
 _PART_BYTES, _PART_SYNAPSES = 12_000, 256  # of sums, and of an axon: the least that a part has
 
 
-def _bounds(projection: SparseProjection, axon: int, part: int, shift: int) -> tuple[int, int]:
+def _part_of(projection: SparseProjection, axon: int, part: int, shift: int) -> tuple[int, int, int]:
+    """The synapses [first, last) of a part that this thread looks at, and how many the whole part has."""
     first, count = projection.first_synapse[axon], projection.first_synapse[axon + 1] - projection.first_synapse[axon]
-    return first + (count * part >> shift), first + (count * (part + 1) >> shift)
+    start, stop = first + (count * part >> shift), first + (count * (part + 1) >> shift)
+    first = max(start, projection.begin[axon])
+    return first, max(first, min(stop, projection.end[axon])), stop - start
 
 
 def send(projection: SparseProjection, axon: int, t: int, part: int, shift: int) -> int:
     """Pass one spike through one of 2**shift parts of the synapses of `axon`, and return their number."""
     buffer, filtered = projection.buffer, projection.filtered
-    start, stop = _bounds(projection, axon, part, shift)
-    first, last = max(start, projection.begin[axon]), min(stop, projection.end[axon])
-    count = max(last - first, 0)
+    first, last, whole = _part_of(projection, axon, part, shift)
+    count = last - first
     arriving(projection, axon, t)
     for synapse in range(first, last):
         if not filtered or holds(buffer, projection.slots[synapse]):
@@ -50,14 +52,14 @@ def send(projection: SparseProjection, axon: int, t: int, part: int, shift: int)
             transmit(projection, synapse, axon, slot, t)
         else:
             count -= 1
-    if expect(buffer, stop - start):
+    if expect(buffer, whole):
         listed, size = buffer.listed, buffer.listed_count
         for synapse in range(first, last):
             listed[size] = projection.slots[synapse]
             size += not filtered or holds(buffer, projection.slots[synapse])
         buffer.listed_count = size
     arrived(projection, axon, t)
-    buffer.counter.work += _SPIKE_WORK + _SYNAPSE_WORK * max(last - first, 0)
+    buffer.counter.work += _SPIKE_WORK + _SYNAPSE_WORK * (last - first)
     return count
 
 
@@ -65,8 +67,7 @@ def _fetch_ahead(projection: SparseProjection, spike: int, part: int, shift: int
     """In three steps, as each needs what the one before has fetched: an axon, its synapses, and their targets."""
     prefetch(projection.begin, pooled_source(projection, spike + 3))
     axon = max(pooled_source(projection, spike + 2), 0)
-    start, stop = _bounds(projection, axon, part, shift)
-    first, last = max(start, projection.begin[axon]), min(stop, projection.end[axon])
+    first, last, _ = _part_of(projection, axon, part, shift)
     for line in range(min(last - first + LANES, _MAX_PREFETCH) // LANES + 1):
         prefetch_to_l2(projection.slots, first + line * LANES)
         prefetch_to_l2(projection.weights, first + line * LANES)
